@@ -1,0 +1,1 @@
+"""UNTER for Transformers."""

@@ -1,0 +1,1 @@
+"""The `unter` command: one module a subcommand, each with `main(argv)`."""

@@ -1,0 +1,52 @@
+"""Dispatch to a subcommand, and turn a user's mistake into one message and exit status 2."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+
+COMMANDS = {
+    "demo": "run the whole path on a small built-in sample",
+    "corpus": "build a pre-training corpus from documents and a knowledge base",
+    "pretrain": "inject a corpus's knowledge into an encoder",
+    "finetune": "train on NER, typing, relation or text data",
+    "evaluate": "score a fine-tuned model on a labelled file",
+    "predict": "label a file with a fine-tuned model",
+    "convert": "print a file's records as they are read",
+    "compare": "compare encoders over seeds and label fractions",
+    "export": "save a model's encoder alone, as a stock checkpoint",
+    "publish": "upload a model folder to the Hugging Face Hub",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `unter COMMAND ...` and return the exit status."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="unter", description="Encoders that know entities and how they relate.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(argv[:1]).command
+
+    logger = logging.getLogger("modeling_unter")
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
+    try:
+        importlib.import_module(f"{__package__}.{command}").main(argv[1:])
+    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"unter {command}: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"unter {command}: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+    return 0
