@@ -1,0 +1,111 @@
+"""CSV and TSV as spreadsheets and scripts save them.
+
+The header is found by the names that the caller expects, and it gives the delimiter. That is exact where
+`csv.Sniffer` guesses, and it steps over title lines and Excel's `sep=` line.
+"""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from ..errors import InputError
+from .files import MAX_RECORD_CHARS, FilePath, read_lines
+
+Columns = Mapping[str, Sequence[str]]  # canonical name -> accepted spellings, the preferred one first
+
+_DELIMITERS = "\t,;|"
+_HEADER_LINES = 20
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's header line, and the position of each column that was asked for."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
+    positions: dict[str, int]
+    padded: bool  # a space follows each delimiter
+
+
+def column_key(name: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def find_header(path: FilePath, required: Columns, optional: Columns) -> Header | None:
+    """The line near the top that names every required column, or None."""
+    delimiters, best = _DELIMITERS, None
+    for number, line in islice(read_lines(path), _HEADER_LINES):
+        if declared := re.fullmatch(r'"?sep=(.)"?\s*', line, re.IGNORECASE):
+            delimiters = declared[1]
+            continue
+        for delimiter in delimiters if len(line) < 100_000 else "":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            keys = [column_key(cell) for cell in cells]
+            positions = {}
+            for name, spellings in {**required, **optional}.items():
+                if found := [key for key in map(column_key, spellings or [name]) if key in keys]:
+                    positions[name] = keys.index(found[0])
+            if positions and positions.keys() >= required.keys():
+                padded = line.count(delimiter + " ") == line.count(delimiter) > 0
+                if best is None or (len(positions), len(cells)) > (len(best.positions), len(best.cells)):
+                    best = Header(number, delimiter, cells, positions, padded)
+        if best:
+            return best
+    return None
+
+
+def read_table(path: FilePath, required: Columns, optional: Columns) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield (first line, {canonical name: cell}) for each row that is not blank. Cells keep their spaces."""
+    header = find_header(path, required, optional)
+    if header is None:
+        wanted = ", ".join(" or ".join(spellings or [name]) for name, spellings in (required or optional).items())
+        first = next((line for _, line in read_lines(path) if line.strip()), None)
+        found = "the file is empty" if first is None else f"the file begins {first[:80]!r}"
+        raise InputError(f"found no header line with the columns {wanted}; {found}", path)
+    keys = [column_key(cell) for cell in header.cells]
+    for position in header.positions.values():
+        if keys.count(keys[position]) > 1:
+            raise InputError(f"two columns are named {header.cells[position]!r}", path, header.line)
+
+    width = len(header.cells)
+    quoted = header.delimiter != "\t" or _uses_quotes(path, header)
+    for number, cells in _rows(path, header, quoted):
+        if not "".join(cells).strip() or (width > 1 and [cells[0].lstrip("\ufeff"), *cells[1:]] == header.cells):
+            continue
+        if "".join(cells[width:]).strip():
+            cause = f"the row has {len(cells)} cells and the header {width}; quote cells that hold {header.delimiter!r}"
+            raise InputError(cause, path, number)
+        cells += [""] * (width - len(cells))
+        yield number, {name: cells[position] for name, position in header.positions.items()}
+
+
+def _rows(path: FilePath, header: Header, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARS))
+    reader = csv.reader(
+        (line for _, line in islice(read_lines(path, keep_ends=True), header.line, None)),
+        delimiter=header.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=header.padded,
+        strict=True,
+    )
+    number = header.line + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = header.line + reader.line_num + 1
+    except csv.Error as error:
+        cause = f"a quoted cell is not closed properly ({error}); write a quote inside a cell as two"
+        raise InputError(cause, path, number) from None
+
+
+def _uses_quotes(path: FilePath, header: Header) -> bool:
+    """Whether a TSV file follows CSV's quoting, as spreadsheets write it, or takes quotes as text, as GLUE does."""
+    try:
+        rows = _rows(path, header, quoted=True)
+        return not any("\t" in cell and "\n" in cell for _, cells in rows for cell in cells)
+    except InputError:  # a fault other than quoting is raised again when the rows are read
+        return False
