@@ -1,0 +1,127 @@
+"""Build a corpus: parse the documents, join them with the knowledge base, link and align, and store the result.
+
+Each pass leaves finished shards in the output's work folder, so the same command resumes a run that was killed.
+"""
+
+import json
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from . import store
+from .assembly import write_tables
+from .index import Index, write_index
+from .linking import link_shards
+from .output_folder import publish, stage_folder, work_folder
+from .parsing import parse_documents
+from .settings import CorpusSettings
+from .sources import find_documents
+from .wikidata import parse_wikidata
+from .workers import add_up, run_shards
+
+logger = logging.getLogger(__name__)
+
+_ALWAYS_COUNTED = (
+    "documents", "documents_kept", "descriptions", "paragraphs", "links", "links_resolved", "links_by_name",
+    "entities", "entities_with_text", "facts_read", "facts",
+)  # fmt: skip
+
+
+def build_corpus(settings: CorpusSettings) -> store.Corpus:
+    for path in [*settings.documents, *settings.knowledge_files]:
+        if not path.exists():
+            raise InputError("no such file or folder", path)
+    with work_folder(settings.output_dir, settings.overwrite_output_dir) as work:
+        counts: Counter[str] = Counter()
+        files = find_documents(settings.documents, [*settings.knowledge_files, settings.output_dir], counts)
+        logger.info("Parsing documents (files: %d)", len(files))
+        parsed = stage_folder(work, "documents", files, settings.allow_truncated)
+        shards = parse_documents(files, parsed, settings.num_workers, settings.allow_truncated)
+        counts.update(add_up(shards, "counts"))
+        wikidata = _parse_wikidata(settings, shards, work)
+        counts.update(add_up(wikidata, "counts"))
+
+        logger.info("Joining %d documents with the knowledge base", counts["documents"])
+        content = replace(settings, output_dir=Path(), num_workers=1, overwrite_output_dir=False, drop_top_relations=0)
+        inputs = [*files, *settings.knowledge_files]
+        joined = stage_folder(work, "joins", inputs, content)
+        (index,) = run_shards(write_index, [(settings, shards, wikidata)], joined, 1, "Joining")
+        counts.update(add_up([index], "counts"))
+
+        logger.info("Linking names and aligning facts")
+        linked = stage_folder(work, "links", inputs, content)
+        shards = link_shards(shards, index, linked, settings, has_unlinked=counts["unlinked_documents"] > 0)
+        counts.update(add_up(shards, "counts"))
+        _check_links(settings, counts, shards, index)
+
+        staged = work / "corpus"
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        stats: dict[str, Any] = {name: counts[name] for name in _ALWAYS_COUNTED}
+        stats |= {name: count for name, count in sorted(counts.items()) if count}
+        stats |= write_tables(shards, index, staged, settings.drop_top_relations)
+        if counts["facts"] and not stats["aligned_facts"]:
+            logger.warning("No fact is aligned: none that was kept has both its head and its tail in one paragraph")
+        (staged / store.STATS).write_text(json.dumps(stats, indent=2) + "\n")
+        store.write_manifest(staged)
+        publish(staged, settings.output_dir)
+    return store.open_corpus(settings.output_dir)
+
+
+def _parse_wikidata(settings: CorpusSettings, documents: Sequence[Path], work: Path) -> list[Path]:
+    if settings.wikidata is None:
+        return []
+    sites = [site for site, _ in add_up(documents, "sites").most_common() if site]
+    site = f"{settings.language.replace('-', '_')}wiki" if settings.language else next(iter(sites), "enwiki")
+    logger.info("Parsing Wikidata, for the items with a page on %s", site)
+    folder = stage_folder(work, "wikidata", [settings.wikidata], site, settings.allow_truncated)
+    shards = parse_wikidata(settings.wikidata, site, folder, settings.num_workers, settings.allow_truncated)
+    if not add_up(shards, "counts")["wikidata_items"]:
+        raise InputError(f"no item has a page on {site}; --language names the Wikipedia to use", settings.wikidata)
+    return shards
+
+
+def _check_links(settings: CorpusSettings, counts: Counter[str], shards: Sequence[Path], index: Path) -> None:
+    """Refuse a corpus that could teach no knowledge, and point at the names that a glossary's author can mend."""
+    source = settings.documents[0]
+    if not counts["documents_kept"]:
+        reasons = [f"{name}: {count}" for name, count in counts.items() if count and name.startswith("dropped_")]
+        raise InputError(f"no document has any text ({', '.join(reasons) or 'there are none'})", source)
+    if not counts["entities"]:
+        raise InputError("these documents are not wiki pages, so they need a glossary: pass --entities", source)
+    hints = [
+        f"{what}: {', '.join(repr(words) for words, _ in examples.most_common(5))}"
+        for note, what in (
+            ("ambiguous", "Names that fit several entities are skipped"),
+            ("other_case", "Words in another case than the glossary's are skipped unless you add them as aliases"),
+        )
+        if counts["unlinked_documents"] and (examples := add_up(shards, note))
+    ]
+    all_unlinked = counts["unlinked_documents"] == counts["documents_kept"]
+    if all_unlinked and not settings.name_linking:
+        raise InputError("the documents have no links, and --no_name_linking forbids finding any", source)
+    if all_unlinked and not counts["links_in_unlinked_documents"]:
+        entities = Index(index)
+        names = ", ".join(repr(entities.names[row]) for row in range(min(3, entities.size)))
+        cause = (
+            f"the glossary matches nothing: none of its {entities.size} entries (such as {names}) is named in the "
+            f"{counts['documents_kept']} documents. A name must occur as whole words; add the forms in use as aliases"
+        )
+        raise InputError(". ".join([cause, *hints]), settings.entities[0] if settings.entities else settings.wikidata)
+    if not counts["links_resolved"] + counts["links_in_unlinked_documents"]:
+        if not counts["links_by_name"] or (counts["links"] and not counts["wiki_pages"]):
+            cause = (
+                f"none of the {counts['links']} links names a page of the documents or an entity of the knowledge base"
+            )
+            raise InputError(cause, source)
+        logger.warning(
+            "None of the %d links resolves, so all mentions were found by name. (WikiExtractor needs --links.)",
+            counts["links"],
+        )
+    for hint in hints:
+        logger.warning("%s", hint)

@@ -1,0 +1,122 @@
+"""Read a knowledge base: entities (a glossary, or Wikidata5M's alias and text files), facts, and relation labels."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from ..data.files import read_lines
+from ..data.tables import find_header, read_table
+from ..errors import InputError
+from .rows import cell_text, first_lines, pick, read_columns, read_objects
+
+NAME_COLUMN = {"name": ("name", "term", "entity name", "label", "entity", "title", "concept", "word")}
+OTHER_COLUMNS = {
+    "id": ("id", "entity id", "qid", "identifier"),
+    "text": ("text", "description", "definition", "meaning", "summary", "explanation"),
+    "aliases": ("aliases", "alias", "synonyms", "synonym", "also known as", "aka", "other names", "abbreviation"),
+    "titles": ("titles",),
+}
+FACT_COLUMNS = {
+    "head": ("head", "head id", "subject", "source", "from", "h"),
+    "relation": ("relation", "relation id", "predicate", "property", "relationship", "r"),
+    "tail": ("tail", "tail id", "object", "target", "to", "t"),
+}
+RELATION_COLUMNS = {"id": ("id", "relation id", "relation", "property"), "label": ("label", "name", "text")}
+_WIKIDATA5M_ROW = re.compile(r"Q\d+\t")
+
+
+class Entity(NamedTuple):
+    """Rows of several files that share an id describe one entity."""
+
+    line: int
+    id: str
+    name: str = ""
+    text: str = ""
+    aliases: Sequence[str] = ()
+    titles: Sequence[str] = ()
+
+
+def read_entities(path: Path) -> Iterator[Entity]:
+    rows: Iterator[tuple[int, dict[str, Any]]]
+    sample = first_lines(path, 50)
+    if (objects := read_objects(path)) is not None:
+        rows = ((line, pick(value, NAME_COLUMN | OTHER_COLUMNS, path, line)) for line, value in objects)
+    elif sample and all(map(_WIKIDATA5M_ROW.match, sample)):
+        yield from _read_wikidata5m(path, sample)
+        return
+    else:
+        rows = read_table(path, NAME_COLUMN, OTHER_COLUMNS)
+    namesakes: dict[str, list[str]] = {}
+    for line, row in rows:
+        name = " ".join(cell_text(row["name"], "the name", path, line).split())
+        if not name:
+            raise InputError('the entity has no "name"', path, line)
+        text = cell_text(row.get("text"), "the description", path, line).replace("\r\n", "\n")
+        identifier = cell_text(row.get("id"), "the id", path, line)
+        if not identifier:  # the name serves, numbered where it has several meanings
+            meanings = namesakes.setdefault(name, [])
+            if text not in meanings:
+                meanings.append(text)
+            identifier = f"{name} #{meanings.index(text) + 1}" if meanings.index(text) else name
+        aliases, titles = (_names(row.get(column), column, path, line) for column in ("aliases", "titles"))
+        yield Entity(line, identifier, name, text, aliases, titles)
+
+
+def unread_columns(path: Path) -> list[str]:
+    """The columns of a glossary that mean nothing here. One of them may be a description under another name."""
+    header = None if read_objects(path) is not None else find_header(path, NAME_COLUMN, OTHER_COLUMNS)
+    if header is None:
+        return []
+    return [cell for index, cell in enumerate(header.cells) if cell.strip() and index not in header.positions.values()]
+
+
+def _names(value: Any, what: str, path: Path, line: int) -> list[str]:
+    if isinstance(value, str):
+        value = _split_names(value.strip(), commas=what == "aliases")
+    names = [
+        cell_text(item, f"each of the {what}", path, line) for item in (value if isinstance(value, list) else [value])
+    ]
+    return [" ".join(name.split()) for name in names if name]
+
+
+def _split_names(cell: str, commas: bool) -> Any:
+    """A cell lists names as JSON or Python prints a list, or with `|`, `;` or line breaks; failing those, commas."""
+    if cell.startswith(('["', "['", "[]")) and cell.endswith("]"):
+        try:
+            return json.loads(cell)
+        except (ValueError, RecursionError):
+            return [single or double for single, double in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)]
+    return re.split(r"(?<!\d),|,(?!\d)" if commas and not re.search(r"[|;\n]", cell) else r"[|;\n]", cell)
+
+
+def _read_wikidata5m(path: Path, sample: list[str]) -> Iterator[Entity]:
+    """Both files are `id<TAB>...` with no header. The text file has sentences where the alias file has names."""
+    is_text = "wikidata5m_text" in path.name or median(len(line.split("\t")[1].split()) for line in sample) > 6
+    for number, line in read_lines(path):
+        identifier, tab, rest = line.partition("\t")
+        if not tab:
+            if line.strip():
+                raise InputError("expected an id, a tab, and the entity's aliases or text", path, number)
+        elif is_text:
+            yield Entity(number, identifier, text=rest.replace("\t", " ").strip())
+        else:
+            yield Entity(number, identifier, aliases=[name for name in map(str.strip, rest.split("\t")) if name])
+
+
+def read_facts(path: Path) -> Iterator[Sequence[str]]:
+    return (cells for _, cells in read_columns(path, FACT_COLUMNS))
+
+
+def read_relations(path: Path, counts: Counter[str]) -> dict[str, str]:
+    """Labels by id. Wikidata5M lists other names after the label; of two lines for one id, the first holds."""
+    labels: dict[str, str] = {}
+    for _, (identifier, label) in read_columns(path, RELATION_COLUMNS, loose=True):
+        if not label:
+            counts["dropped_labels_empty"] += 1
+            continue
+        counts["dropped_labels_repeated"] += labels.setdefault(identifier, label) != label
+    return labels

@@ -1,0 +1,106 @@
+"""Find names in text with Aho-Corasick: whole words, the longest first, and never a name that fits two entities."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import ahocorasick
+
+# Chinese, Japanese, Thai and their like put no space between words, and Korean joins particles to a name.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]")
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    entity: int
+    by_name: bool
+
+
+class Name(NamedTuple):
+    spelling: str
+    entity: int
+    any_case: bool = False
+
+
+def fold(text: str) -> str:
+    """Plain apostrophes, hyphens and spaces. The length stays, so offsets hold."""
+    return text if text.isascii() else text.replace("’", "'").replace("\u2011", "-").replace("\xa0", " ")
+
+
+def lower(text: str) -> str:
+    """Lower case of the same length, and the same wherever a word is cut."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+class Matcher:
+    def __init__(self, names: Iterable[Name], ignore_case: bool) -> None:
+        """Without `ignore_case`, only exact spellings are looked for, which is faster."""
+        self.ignore_case = ignore_case
+        self.automaton = ahocorasick.Automaton()
+        for name in names:
+            key = lower(name.spelling) if ignore_case else name.spelling
+            if (namesakes := self.automaton.get(key, None)) is None:
+                self.automaton.add_word(key, [name])
+            else:
+                namesakes.append(name)
+        self.automaton.make_automaton()
+
+    def find(
+        self,
+        text: str,
+        taken: list[Mention],
+        skipped: Counter[tuple[str, str]],
+        accept: Callable[[str, int, int], bool] | None = None,
+    ) -> list[Mention]:
+        """The mentions that overlap none of `taken`. `skipped` counts (reason, words) for those that are left."""
+        if not len(self.automaton):
+            return []
+        text = fold(text)
+        found = []
+        for last, names in self.automaton.iter(lower(text) if self.ignore_case else text):
+            start = last + 1 - len(names[0].spelling)
+            if is_whole_words(text, start, last + 1):
+                found.append((start - last, start, last + 1, names))
+        if not found:
+            return []
+        occupied = bytearray(len(text))
+        for start, end, _, _ in taken:
+            occupied[start:end] = b"\1" * (end - start)
+        mentions = []
+        for _, start, end, names in sorted(found):
+            if occupied.find(1, start, end) >= 0:
+                continue
+            words = text[start:end]
+            entities = {name.entity for name in names if name.spelling == words}
+            entities = entities or {name.entity for name in names if name.any_case}
+            if not entities:
+                skipped["other_case", words] += 1
+                continue
+            occupied[start:end] = b"\1" * (end - start)  # even if skipped: a shorter name inside would be wrong
+            if len(entities) > 1:
+                skipped["ambiguous", words] += 1
+            elif accept and not accept(text, start, end):
+                skipped["doubtful", ""] += 1
+            else:
+                mentions.append(Mention(start, end, entities.pop(), True))
+        return mentions
+
+
+def is_whole_words(text: str, start: int, end: int) -> bool:
+    before, after = text[start - 1 : start], text[end : end + 1]
+    if before and before != " " and _joins(before, text[start]):
+        return False
+    if not after or after == " ":
+        return True
+    is_contraction = text.startswith("'t", end) and not text[end + 2 : end + 3].isalpha()  # Don't
+    return not (is_contraction or text.startswith("++", end) or _joins(after, text[end - 1]))
+
+
+def _joins(outside: str, inside: str) -> bool:
+    if outside.isascii():
+        return (outside.isalnum() or outside == "_") and not UNSPACED.match(inside)
+    is_letter = outside.isalpha() or outside.isdecimal() or unicodedata.category(outside).startswith("M")
+    return is_letter and not UNSPACED.search(outside + inside)

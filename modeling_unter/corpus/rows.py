@@ -1,0 +1,118 @@
+"""Rows with named columns, from whichever of JSON, Parquet, CSV and TSV the user has, with or without a header."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..data.files import read_lines
+from ..data.json_values import read_json_values
+from ..data.records import as_label, as_text
+from ..data.tables import Columns, column_key, find_header, read_table
+from ..errors import InputError
+
+_COMPRESSION = re.compile(r"\.(?:gz|bz2|xz)$")
+_JSON_START = re.compile(r'\s*(?:(?:\[\s*)?\{\s*(?:"|$)|\[\s*$)')
+_key = lru_cache(maxsize=1024)(column_key)
+
+
+def plain_name(path: Path) -> str:
+    """The file's name in lower case, without the suffix of its compression."""
+    return _COMPRESSION.sub("", path.name.lower())
+
+
+def first_lines(path: Path, count: int) -> list[str]:
+    """The first lines that are not blank; none for Parquet."""
+    if plain_name(path).endswith(".parquet"):
+        return []
+    return list(islice((line for _, line in read_lines(path) if line.strip()), count))
+
+
+def is_json(path: Path, first_line: str) -> bool:
+    return plain_name(path).endswith((".json", ".jsonl", ".ndjson")) or bool(_JSON_START.match(first_line))
+
+
+def read_objects(path: Path) -> Iterator[tuple[int, Any]] | None:
+    """The values of a JSON or Parquet file, or None for a file of another kind."""
+    if plain_name(path).endswith(".parquet"):
+        return read_parquet(path)
+    return read_json_values(path) if is_json(path, "".join(first_lines(path, 1))) else None
+
+
+def read_parquet(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    try:
+        with path.open("rb") as file:
+            batches = pq.ParquetFile(file).iter_batches(batch_size=256, use_threads=False)
+            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+    except pa.ArrowException as error:
+        raise InputError(f"not a readable Parquet file ({error})", path) from None
+
+
+def pick(value: Any, columns: Columns, path: Path, line: int) -> dict[str, Any]:
+    """An object's fields under their canonical names, which are found as a table's columns are."""
+    if not isinstance(value, dict):
+        raise InputError(f"expected an object with {', '.join(columns)}", path, line)
+    fields = {_key(name): item for name, item in value.items() if item is not None}
+    return {
+        name: next((fields[key] for key in map(_key, spellings) if key in fields), None)
+        for name, spellings in columns.items()
+    }
+
+
+def cell_text(value: Any, what: str, path: Path, line: int) -> str:
+    """A string or a number as trimmed text; "" where there is none."""
+    try:
+        if isinstance(value, str):
+            return as_text(value, what).strip()
+        return "" if value is None else as_label(value, what)
+    except InputError as error:
+        raise InputError(error.cause, path, line) from None
+
+
+def read_columns(path: Path, columns: Columns, loose: bool = False) -> Iterator[tuple[int, Sequence[str]]]:
+    """Yield each row's cells in the order of `columns`. A table may go without a header.
+
+    A `loose` row may have further cells, and only its first must be filled.
+    """
+    names = list(columns)
+    rows: Iterator[tuple[int, list[str]]]
+    if (objects := read_objects(path)) is not None:
+        rows = ((line, _object_cells(value, columns, path, line)) for line, value in objects)
+    elif find_header(path, columns, {}):
+        rows = ((line, [row[name].strip() for name in names]) for line, row in read_table(path, columns, {}))
+    else:
+        rows = _headerless(path, len(names))
+    for line, cells in rows:
+        if len(cells) < len(names) or (not loose and any(cells[len(names) :])):
+            raise InputError(f"expected {len(names)} cells ({', '.join(names)}), found {len(cells)}", path, line)
+        del cells[len(names) :]
+        if not all(cells[:1] if loose else cells):
+            raise InputError(f"the {names[cells.index('')]} is missing", path, line)
+        yield line, cells
+
+
+def _object_cells(value: Any, columns: Columns, path: Path, line: int) -> list[str]:
+    cells = value if isinstance(value, list) else pick(value, columns, path, line).values()
+    return [cell_text(cell, "a value", path, line) for cell in cells]
+
+
+def _headerless(path: Path, width: int) -> Iterator[tuple[int, list[str]]]:
+    sample = first_lines(path, 50)
+    delimiter = max("\t,;|", key=lambda mark: sum(line.count(mark) >= width - 1 for line in sample))
+    for number, line in read_lines(path):
+        cells = line.split(delimiter)
+        if '"' in line:
+            try:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                if delimiter != "\t":  # scripts write TSV without quoting
+                    raise InputError(f"a quoted cell is not closed properly ({error})", path, number) from None
+        cells = [cell.strip() for cell in cells]
+        if any(cells):
+            yield number, cells

@@ -1,0 +1,161 @@
+"""Load the knowledge base and the parsed shards' titles into DuckDB, a batch at a time.
+
+DuckDB is handed Arrow tables and never a path or a user's text, so nothing is globbed or read as SQL.
+"""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError
+from . import parsing
+from .arrow_files import read_whole, rows_of, table_from_rows
+from .documents import normalize_title
+from .exclusions import read_excluded_pairs
+from .knowledge import Entity, read_entities, read_facts, read_relations, unread_columns
+from .settings import CorpusSettings
+from .wikidata import CLAIMS, PROPERTIES
+
+logger = logging.getLogger(__name__)
+
+Database = duckdb.DuckDBPyConnection
+MEMORY_LIMIT = "4GB"  # beyond it DuckDB spills to the work folder
+MAX_THREADS = 4  # each needs its share of that memory
+BATCH_ROWS = 50_000
+AS_TITLE, AS_NAME, AS_ALIAS = 0, 1, 2  # how well a string identifies an entity, best first
+
+_SHARD_TABLES = {
+    "targets": parsing.TARGETS,
+    "pages": parsing.PAGES,
+    "redirects": parsing.REDIRECTS,
+    "mentions": parsing.MENTIONS,
+}
+_ENTITY_ROWS = pa.schema(
+    {
+        "place": pa.int64(),
+        "file": pa.int32(),
+        "line": pa.int64(),
+        "id": pa.string(),
+        "name": pa.string(),
+        "text": pa.string(),
+    }
+)
+_NAME_ROWS = pa.schema({"id": pa.string(), "rank": pa.int8(), "name": pa.string(), "title": pa.string()})
+_PAIRS = pa.schema({"head": pa.string(), "tail": pa.string()})
+
+
+@contextmanager
+def open_database(folder: Path, threads: int) -> Iterator[Database]:
+    config: dict[str, Any] = {
+        "memory_limit": MEMORY_LIMIT,
+        "threads": min(threads, MAX_THREADS, os.cpu_count() or 1),
+        "preserve_insertion_order": False,
+        "autoinstall_known_extensions": False,
+        "temp_directory": str(folder.resolve()),
+    }
+    try:
+        with duckdb.connect(":memory:", config=config) as database:  # its tables spill too
+            database.execute("SET enable_progress_bar = false")
+            yield database
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise OSError(f"the joins ran out of disk or memory; run the command again to resume ({error})") from None
+
+
+def load_shards(database: Database, shards: Sequence[Path]) -> None:
+    for name, schema in _SHARD_TABLES.items():
+        _create(database, name, schema.append(pa.field("shard", pa.int32())))
+        for index, shard in enumerate(shards):
+            table = read_whole(shard / f"{name}.arrow")
+            _insert(database, name, table.append_column("shard", pa.array(np.full(len(table), index, np.int32))))
+
+
+def load_entities(database: Database, files: Sequence[Path], wikidata: Sequence[Path], counts: Counter[str]) -> None:
+    _create(database, "entity_rows", _ENTITY_ROWS)
+    _create(database, "name_rows", _NAME_ROWS)
+    items = (row for shard in wikidata for row in rows_of(read_whole(shard / "items.arrow")))
+    sources = [read_entities(file) for file in files]
+    sources.append(Entity(0, identifier, name, "", aliases, [title]) for identifier, name, aliases, title in items)
+    place = 0
+    for file, source in enumerate(sources):
+        first = place
+        for batch in _batches(source):
+            rows, names = [], list[tuple[str, int, str, str]]()
+            for line, identifier, name, text, aliases, titles in batch:
+                rows.append((place, file, line, identifier, name or next(iter(aliases), ""), text))
+                place += 1
+                for rank, strings in ((AS_TITLE, titles), (AS_NAME, [name] if name else []), (AS_ALIAS, aliases)):
+                    names.extend((identifier, rank, string, normalize_title(string)) for string in strings)
+            _insert(database, "entity_rows", table_from_rows(rows, _ENTITY_ROWS))
+            _insert(database, "name_rows", table_from_rows(names, _NAME_ROWS))
+        if file < len(files):
+            if place == first:
+                raise InputError("holds no entities", files[file])
+            if unread := unread_columns(files[file]):
+                logger.warning("%s: these columns are not read: %s", files[file], ", ".join(unread))
+    clash = database.execute(
+        """SELECT file, id, min(line), max(line)
+        FROM (SELECT file, id, line, hash(name, text) AS content FROM entity_rows)
+        WHERE file < ? GROUP BY file, id HAVING min(content) <> max(content) ORDER BY 1, 4 LIMIT 1""",
+        [len(files)],
+    ).fetchone()
+    if clash:
+        raise InputError(
+            f"the id {clash[1]!r} belongs to another entity, on line {clash[2]}", files[clash[0]], clash[3]
+        )
+    counts["dropped_entities_repeated"] = scalar(
+        database,
+        "SELECT (SELECT count(*) FROM entity_rows) - count(*) FROM (SELECT DISTINCT file, id FROM entity_rows)",
+    )
+
+
+def load_facts(database: Database, settings: CorpusSettings, wikidata: Sequence[Path], counts: Counter[str]) -> None:
+    _create(database, "fact_rows", CLAIMS)
+    for file in settings.facts:
+        if not _insert_rows(database, "fact_rows", read_facts(file), CLAIMS):
+            raise InputError("holds no facts", file)
+    labels = read_relations(settings.relations, counts) if settings.relations else {}
+    for shard in wikidata:
+        _insert(database, "fact_rows", read_whole(shard / "claims.arrow"))
+        for identifier, label in rows_of(read_whole(shard / "properties.arrow")):
+            labels.setdefault(identifier, label)
+    _create(database, "labels", PROPERTIES)
+    _insert_rows(database, "labels", labels.items(), PROPERTIES)
+    _create(database, "excluded_rows", _PAIRS)
+    for file in settings.exclude_facts:
+        _insert_rows(database, "excluded_rows", read_excluded_pairs(file, counts), _PAIRS)
+
+
+def scalar(database: Database, query: str) -> Any:
+    return database.execute(query).fetchall()[0][0]
+
+
+def _create(database: Database, name: str, schema: pa.Schema) -> None:
+    database.from_arrow(schema.empty_table()).create(name)
+
+
+def _insert(database: Database, name: str, table: pa.Table) -> None:
+    if len(table):
+        database.from_arrow(table).insert_into(name)
+
+
+def _insert_rows(database: Database, name: str, rows: Iterable[Sequence[Any]], schema: pa.Schema) -> int:
+    count = 0
+    for batch in _batches(rows):
+        _insert(database, name, table_from_rows(batch, schema))
+        count += len(batch)
+    return count
+
+
+def _batches(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    iterator = iter(rows)
+    while batch := list(islice(iterator, BATCH_ROWS)):
+        yield batch
