@@ -13,7 +13,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -107,7 +107,7 @@ def count_line_ends(text: str) -> int:
     return count + text.count("\r") - text.count("\r\n") if "\r" in text else count
 
 
-def read_chunks(path: FilePath) -> Iterator[str]:
+def read_chunks(path: FilePath) -> Generator[str, None, None]:
     """Yield the file's text in pieces of bounded size, line endings untouched and `\\r\\n` never split."""
     with open_binary(path) as file:
         data = file.read1(_CHUNK_BYTES)

@@ -66,7 +66,12 @@ def check_record(value: Any, report: ReadReport, path: FilePath | None = None, l
     try:
         return _record(value, report)
     except InputError as error:
-        raise InputError(error.cause, path, line) from None
+        raise place_error(error.cause, path, line) from None
+
+
+def place_error(cause: str, path: FilePath | None, line: int | None) -> InputError:
+    """The error for a fault at a file's line or, without a file, at a row counted from 1."""
+    return InputError(f"row {line}: {cause}") if path is None and line is not None else InputError(cause, path, line)
 
 
 def as_object(value: Any, what: str) -> Mapping[str, Any]:
@@ -81,6 +86,11 @@ def as_list(value: Any, what: str) -> list[Any]:
     if not isinstance(value, list | tuple):
         raise _wrong(value, what, "a list")
     return list(value)
+
+
+def as_objects(value: Any, what: str) -> list[Mapping[str, Any]]:
+    """`value`, if it is a list of objects. A missing list is empty."""
+    return [] if value is None else [as_object(item, f"each item of {what}") for item in as_list(value, what)]
 
 
 def as_text(value: Any, what: str) -> str:

@@ -51,11 +51,17 @@ def find_header(path: FilePath, required: Columns, optional: Columns) -> Header 
                     positions[name] = keys.index(found[0])
             if positions and positions.keys() >= required.keys():
                 padded = line.count(delimiter + " ") == line.count(delimiter) > 0
-                if best is None or (len(positions), len(cells)) > (len(best.positions), len(best.cells)):
+                wider = (
+                    best
+                    and best.line == number
+                    and len(positions) == len(best.positions)
+                    and len(cells) > len(best.cells)
+                )
+                if best is None or len(positions) > len(best.positions) or wider:
                     best = Header(number, delimiter, cells, positions, padded)
-        if best:
-            return best
-    return None
+        if best and len(best.positions) > 1:  # a line with one known name may be a title
+            break
+    return best
 
 
 def read_table(path: FilePath, required: Columns, optional: Columns) -> Iterator[tuple[int, dict[str, str]]]:

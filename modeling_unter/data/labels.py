@@ -1,0 +1,93 @@
+"""What a task needs of labelled records: no repeats, a label on each item, and one spelling of labels for the file."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from ..errors import InputError
+from .records import ReadReport, Record
+
+
+def task_items(record: Record, task: str | None) -> list[Any]:
+    """The things in a record that the task labels: its spans, its relations or the record itself."""
+    spans, relations = record.get("spans", []), record.get("relations", [])
+    if task is None:
+        return [*spans, *relations, record]
+    return [record] if task == "text" else relations if task == "relation" else spans
+
+
+def labels_of(item: Any) -> list[str]:
+    """The labels of a span, a relation or a record, however it spells them."""
+    return [item["label"]] if "label" in item else item.get("labels", [])
+
+
+def is_labelled(item: Any) -> bool:
+    """Whether the item says what its labels are, even if it says that there are none."""
+    return "label" in item or "labels" in item
+
+
+def is_multi_label(records: Iterable[Record], task: str | None) -> bool:
+    """Whether any of the task's items has no label or several."""
+    return any(len(item["labels"]) != 1 for record in records for item in task_items(record, task) if "labels" in item)
+
+
+def respell_labels(record: Record, task: str | None, multi_label: bool) -> None:
+    """Give each of the task's labelled items `labels` if `multi_label`, else `label`."""
+    for item in task_items(record, task):
+        if multi_label and "label" in item:
+            item["labels"] = [item.pop("label")]
+        elif not multi_label and "labels" in item:
+            (item["label"],) = item.pop("labels")
+
+
+def settle_labels(records: list[Record], task: str | None) -> bool:
+    """Rewrite the task's items in place to all `label` or all `labels`, and return whether they are multi-label."""
+    multi_label = is_multi_label(records, task)
+    for record in records:
+        respell_labels(record, task, multi_label)
+    return multi_label
+
+
+def prepare_labelled(record: Record, task: str | None, report: ReadReport) -> None:
+    """Check that each of the task's spans or relations has a label, and merge those that are listed twice."""
+    for item in task_items(record, task) if task in ("ner", "typing", "relation") else ():
+        if not (labels_of(item) if task == "ner" else is_labelled(item)):
+            what = (
+                "a relation" if task == "relation" else f"the span {record['text'][item['start'] : item['end']][:60]!r}"
+            )
+            raise InputError(f"{what} has no label, which the task {task!r} needs")
+        if task == "ner" and "labels" in item:
+            item["label"], *others = item.pop("labels")
+            if others:
+                report.counts["further labels of a span dropped, as a tagger takes one"] += len(others)
+
+    def span_key(span: Any) -> Hashable:
+        if task == "ner":
+            return span["start"], span["end"], span["label"]
+        return span["start"], span["end"], None if task == "typing" else span.get("entity")
+
+    if len(spans := record.get("spans", [])) > 1:
+        record["spans"], indexes = _merged(spans, span_key, "spans", report)
+        for relation in record.get("relations", []):
+            relation["head"], relation["tail"] = indexes[relation["head"]], indexes[relation["tail"]]
+    if len(relations := record.get("relations", [])) > 1:
+        record["relations"], _ = _merged(relations, lambda item: (item["head"], item["tail"]), "relations", report)
+
+
+def _merged(
+    items: list[Any], key: Callable[[Any], Hashable], name: str, report: ReadReport
+) -> tuple[list[Any], list[int]]:
+    """One item for each key, with the labels of all; and each old item's new index."""
+    merged: list[Any] = []
+    places: dict[Hashable, int] = {}
+    indexes = [places.setdefault(key(item), len(places)) for item in items]
+    for item, index in zip(items, indexes, strict=True):
+        if index == len(merged):
+            merged.append(item)
+            continue
+        known = labels_of(merged[index])
+        if added := [label for label in labels_of(item) if label not in known]:
+            merged[index].pop("label", None)
+            merged[index]["labels"] = known + added
+        else:
+            report.counts[f"repeated {name} dropped"] += 1
+    return merged, indexes

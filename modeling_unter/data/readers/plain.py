@@ -1,0 +1,55 @@
+"""Our own records, and flat rows that differ from them in names only: GLUE's columns, one span or one pair a row."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...errors import InputError
+from ..records import as_integer, as_text
+from .fields import known_fields
+from .reading import Reading, Row
+from .standoff import realign
+
+
+def matches(row: Row) -> bool:
+    return not known_fields(row).keys().isdisjoint(("text", "question"))
+
+
+def convert(row: Row, reading: Reading) -> Iterator[Row]:
+    fields = known_fields(row)
+    record = {key: fields.get(key) for key in ("id", "text", "text_pair", "spans", "relations")}
+    if "question" in fields and "text" not in fields:
+        record["text"] = fields["question"]
+    elif "question" in fields and "text_pair" not in fields and reading.task in (None, "text"):
+        record |= {"text": fields["question"], "text_pair": fields["text"]}
+    text = as_text(record["text"], "'text'")
+    labels = {key: fields[key] for key in ("label", "labels") if key in fields}
+
+    flat = "spans" not in fields and reading.task != "text"
+    if flat and ("head" in fields or "head_start" in fields):
+        reading.report.lists_all_relations = False
+        record["spans"] = [_span(text, fields, f"{end}_", end, reading) for end in ("head", "tail")]
+        record["relations"] = [{"head": 0, "tail": 1, **(labels or {"label": fields.get("type")})}]
+    elif flat and ("start" in fields or "end" in fields or "mention" in fields):
+        reading.span_rows = True
+        record["spans"] = [_span(text, fields, "", "mention", reading) | (labels or {"label": fields.get("type")})]
+    else:
+        record |= labels | {"score": row.get("score")}
+        if _quotes_mentions(spans := fields.get("spans")):
+            record["spans"] = realign(text, spans, reading)
+    yield record
+
+
+def _quotes_mentions(spans: Any) -> bool:
+    return isinstance(spans, list) and all(isinstance(s, dict) for s in spans) and any("text" in s for s in spans)
+
+
+def _span(text: str, fields: Row, prefix: str, name: str, reading: Reading) -> Row:
+    """The span that a row gives by offsets, by its words, or both."""
+    start, end = f"{prefix}start", f"{prefix}end"
+    if start in fields or end in fields or name not in fields:
+        span = {"start": as_integer(fields.get(start), repr(start)), "end": as_integer(fields.get(end), repr(end))}
+        return realign(text, [span | {"text": fields.get(name)}], reading)[0]
+    mention = as_text(fields[name], repr(name)).strip()
+    if (count := text.count(mention)) != 1:
+        raise InputError(f"the {name} {mention!r} occurs {count} times in the text; give its {start!r} and {end!r}")
+    return {"start": text.index(mention), "end": text.index(mention) + len(mention)}

@@ -1,0 +1,20 @@
+"""TACRED: a subject and an object by word positions, with inclusive ends."""
+
+from collections.abc import Iterator
+
+from .reading import Reading, Row
+from .words import JoinedWords, as_words, restore_brackets
+
+
+def matches(row: Row) -> bool:
+    return "subj_start" in row and ("token" in row or "tokens" in row)
+
+
+def convert(row: Row, reading: Reading) -> Iterator[Row]:
+    joined = JoinedWords(as_words(row.get("token", row.get("tokens")), "'token'"))
+    spans = [
+        joined.span(row.get(f"{role}_start"), row.get(f"{role}_end"), row.get(f"{role}_type") or None, inclusive=True)
+        for role in ("subj", "obj")
+    ]
+    relation = {"head": 0, "tail": 1, "label": row.get("relation")}
+    yield restore_brackets({"id": row.get("id"), "text": joined.text, "spans": spans, "relations": [relation]}, reading)
