@@ -96,7 +96,7 @@ def _encoding(head: bytes) -> tuple[str, int]:
         if head.startswith(mark):
             return encoding, len(mark)
     even, odd = head[0:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > 4 * min(even, odd) and max(even, odd) * 50 > min(len(head), 4096):
+    if max(even, odd) > 2 * min(even, odd) and max(even, odd) * 50 > min(len(head), 4096):
         return "utf-16-le" if odd > even else "utf-16-be", 0
     return "utf-8", 0
 

@@ -90,10 +90,12 @@ class _Cursor:
         return found
 
     def at_lines_of_arrays(self) -> bool:
-        """Whether the array here holds no object first, and another array follows it."""
+        """Whether the array here is a row: a (text, annotations) pair, or non-objects with another array after them."""
         while not re.match(r"\[\s*\{", self._text[self._at : self._at + 4096]):
             try:
-                _, end = _DECODE(self._text, self._at)
+                items, end = _DECODE(self._text, self._at)
+                if [type(item) for item in items] == [str, dict]:
+                    return True
             except (ValueError, RecursionError):
                 end = len(self._text)
             if following := self._text[end:].lstrip():

@@ -1,5 +1,6 @@
 """What a task needs of labelled records: no repeats, a label on each item, and one spelling of labels for the file."""
 
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -45,6 +46,14 @@ def settle_labels(records: list[Record], task: str | None) -> bool:
     for record in records:
         respell_labels(record, task, multi_label)
     return multi_label
+
+
+def lookalike_labels(labels: Iterable[str]) -> list[list[str]]:
+    """Groups of labels that differ only in case, Unicode form or a final stop, and so are likely one mistyped."""
+    groups: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        groups.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def prepare_labelled(record: Record, task: str | None, report: ReadReport) -> None:

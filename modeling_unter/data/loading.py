@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from .labels import is_labelled, prepare_labelled, settle_labels, task_items
+from .labels import is_labelled, labels_of, lookalike_labels, prepare_labelled, settle_labels, task_items
 from .readers.reading import Placed, Reading
 from .records import TASKS, ReadReport, Record, check_record, place_error
 from .sources import FORMATS, read_source
@@ -90,6 +90,7 @@ def iter_records(
             raise InputError(f"unknown {name} {value!r}; choose one of {', '.join(choices)}")
     reading = Reading(ReadReport() if report is None else report, task, labelled, tag_column)
     origin = source if isinstance(source, str | os.PathLike) else None
+    reading.report.format, reading.report.lists_all_relations = "", None
     before = reading.report.counts.copy()
     try:
         rough = read_source(source, reading, format, split)
@@ -105,7 +106,7 @@ def iter_records(
 
 def _labelled(records: Placed, reading: Reading) -> Iterator[Record]:
     """The records that can train or score the task. At the end, refuse a source that had nothing for it."""
-    task, held = reading.task, Counter[str]()
+    task, held, labels = reading.task, Counter[str](), set[str]()
     for path, line, record in _by_text(records, reading):
         held.update(
             {"texts": 1, "text labels": int(is_labelled(record))},
@@ -127,8 +128,11 @@ def _labelled(records: Placed, reading: Reading) -> Iterator[Record]:
                 "; the file has relations, so try --task relation" if task != "relation" and held["relations"] else ""
             )
             raise place_error(error.cause + other, path, line) from None
+        labels.update(label for item in task_items(record, task) for label in labels_of(item))
         yield record
 
+    for group in lookalike_labels(labels) if task else ():
+        reading.count(f"labels that look alike but are kept apart ({', '.join(group)})", len(group))
     skipped = "".join(
         f"; {reason}: {count:,}" for reason, count in reading.report.counts.items() if "skipped" in reason
     )

@@ -4,8 +4,10 @@ No two corpora order their columns alike, so the layout is worked out from the f
 that breaks it is an error, never a guess.
 """
 
+import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -18,6 +20,7 @@ _SAMPLE_LINES = 5000
 _TAG = re.compile(r"[OoBI]|[BIMELSUbi][-_]\S.*")
 _TYPED_TAG = re.compile(r"[BIMELSU][-_][^\W\d]")
 _INDEX = re.compile(r"\d+([-.]\d+)?")
+_QUOTED = re.compile(r'"([^"]|"")+"')
 _METADATA = re.compile(r"# [\w. ]+ = ")
 _CHUNKS = {"NP", "VP", "PP", "ADVP", "ADJP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"}
 
@@ -33,6 +36,28 @@ class Layout:
     prefixed: bool  # tags are `B-PER`, not `PER`
     seen_tags: frozenset[str]
     certain: bool  # no prose looks like this
+
+
+def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    """The file's lines, with tabs for a spreadsheet's commas or semicolons, and without its quoting."""
+    sample = [line[:1000] for _, line in islice(read_lines(path), 50) if line.strip()]
+    unspaced = sum(" " not in line.strip() and "\t" not in line for line in sample) * 2 > len(sample)
+    delimiter = next(
+        (mark for mark in ";," if unspaced and sum(mark in line for line in sample) > 0.9 * len(sample)), ""
+    )
+    if sample and all(line.startswith('"') and '"\t"' in line for line in sample):
+        delimiter = "\t"
+    for number, line in read_lines(path):
+        if delimiter and len(line) < 100_000:
+            line = "\t".join(next(csv.reader([line], delimiter=delimiter), []))
+        elif '"' in line and "\t" in line:
+            line = "\t".join(_unquoted(cell) for cell in line.split("\t"))
+        yield number, line
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet writes the word `"` as four quotes. A quoted plain word is left: it may be the text's own."""
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) and '""' in cell[1:-1] else cell
 
 
 def _cells(line: str, width: int | None = None) -> list[str]:
@@ -55,7 +80,7 @@ def _is_break(line: str) -> bool:
 def find_layout(path: FilePath, tag_column: int | str | None = None) -> Layout | None:
     """The file's layout, or None if no column looks like tags and none is named."""
     lines, size = [], 0
-    for _, line in islice(read_lines(path), _SAMPLE_LINES):
+    for _, line in islice(_lines(path), _SAMPLE_LINES):
         if (size := size + len(line)) > 1_000_000:
             break
         if not _is_break(line):
@@ -93,8 +118,8 @@ def find_layout(path: FilePath, tag_column: int | str | None = None) -> Layout |
 
 
 def _tag_columns(columns: list[tuple[str, ...]], shares: list[float], first: int) -> list[int]:
-    if shares[first] > max(shares[first + 1 :]):
-        return [first]
+    if shares[first] > max(shares[first + 1 :]):  # the tag comes first, unless these are words such as "I"
+        return [first] if shares[first] == 1 or columns[first].count("O") >= 0.3 * len(columns[first]) else []
     rest = range(first + 1, len(columns))
     found = [column for column in rest if shares[column] >= 0.3 or "O" in columns[column]]
     found = [column for column in found if shares[column] * 3 >= max(shares[first + 1 :])]
@@ -133,7 +158,7 @@ def read(path: FilePath, reading: Reading) -> Placed:
             reading.count(f"sentences read from the first of the tag columns {numbers} (see --tag_column)", several)
             yield path, first, tagged_record(words, tags, reading)
 
-    for number, line in read_lines(path):
+    for number, line in _lines(path):
         if _is_break(line):
             yield from sentence()
             words, tags, size = [], [], 0

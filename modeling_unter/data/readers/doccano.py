@@ -12,7 +12,9 @@ _SPAN_KEYS = ("entities", "label", "labels", "annotations")
 
 
 def _is_span(item: Any, key: str) -> bool:
-    return "start_offset" in item if isinstance(item, dict) else isinstance(item, list) and key.startswith("label")
+    return (
+        "start_offset" in item if isinstance(item, dict) else isinstance(item, list | tuple) and key.startswith("label")
+    )
 
 
 def matches(row: Row) -> bool:

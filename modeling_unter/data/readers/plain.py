@@ -24,7 +24,8 @@ def convert(row: Row, reading: Reading) -> Iterator[Row]:
     text = as_text(record["text"], "'text'")
     labels = {key: fields[key] for key in ("label", "labels") if key in fields}
 
-    flat = "spans" not in fields and reading.task != "text"
+    takes_spans = reading.task != "text" and (reading.labelled or reading.task != "ner")
+    flat = takes_spans and "spans" not in fields
     if flat and ("head" in fields or "head_start" in fields):
         reading.report.lists_all_relations = False
         record["spans"] = [_span(text, fields, f"{end}_", end, reading) for end in ("head", "tail")]
@@ -34,8 +35,8 @@ def convert(row: Row, reading: Reading) -> Iterator[Row]:
         record["spans"] = [_span(text, fields, "", "mention", reading) | (labels or {"label": fields.get("type")})]
     else:
         record |= labels | {"score": row.get("score")}
-        if _quotes_mentions(spans := fields.get("spans")):
-            record["spans"] = realign(text, spans, reading)
+        if _quotes_mentions(fields.get("spans")):
+            record["spans"] = realign(text, fields["spans"], reading)
     yield record
 
 

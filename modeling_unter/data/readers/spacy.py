@@ -40,9 +40,7 @@ def _sentences(row: Row, reading: Reading) -> Iterator[Row]:
     for paragraph in as_objects(row["paragraphs"], "'paragraphs'"):
         for sentence in as_objects(paragraph.get("sentences"), "'sentences'"):
             tokens = as_objects(sentence.get("tokens"), "'tokens'")
-            tags = [token.get("ner") for token in tokens]
-            unknown = [tag in (None, "", "-") for tag in tags]
-            reading.count("words with an unknown tag read as O", sum(unknown))
+            tags = [as_tag(token.get("ner") or "-") for token in tokens]
+            reading.count("words with an unknown tag read as O", tags.count("-"))
             words = as_words([token.get("orth") for token in tokens], "'orth'")
-            tags = ["O" if missing else as_tag(tag) for tag, missing in zip(tags, unknown, strict=True)]
-            yield tagged_record(words, tags, reading)
+            yield tagged_record(words, ["O" if tag == "-" else tag for tag in tags], reading)

@@ -50,7 +50,9 @@ def standoff_record(
 
 def realign(text: str, spans: Sequence[Row], reading: Reading, *, utf16: bool = False) -> list[Row]:
     """The spans with offsets in code points. `utf16` says that the tool counts UTF-16 units unless shown otherwise."""
-    given = [span | {key: as_integer(span.get(key), f"a span's {key!r}") for key in ("start", "end")} for span in spans]
+    given: list[Row] = [
+        span | {key: as_integer(span.get(key), f"a span's {key!r}") for key in ("start", "end")} for span in spans
+    ]
     if not given:
         return given
     quoted = any(isinstance(span.get("text"), str) for span in given)

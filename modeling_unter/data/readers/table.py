@@ -66,6 +66,8 @@ def _value(name: str, cell: str, reading: Reading) -> Any:
         return [label for label in re.split(r"[|;]|,(?![^()]*\))", cell) if label.strip()]
     if name in ("text", "text_pair"):
         return cell
+    if name == "label" and (whole := re.fullmatch(r"\s*(-?\d+)\.0\s*", cell)):  # how pandas saves classes beside gaps
+        return whole[1]
     return cell if cell.strip() else None
 
 

@@ -1,0 +1,157 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+
+import pytest
+
+from modeling_unter.data import files
+from modeling_unter.data.files import MAX_RECORD_CHARS, TruncatedError, read_lines, read_text
+from modeling_unter.data.json_values import MAX_NESTING, read_json_values
+from modeling_unter.data.tables import read_table
+from modeling_unter.errors import InputError
+
+TEXT = "Zoë 😀\n\na\u2028b\x0c\x85c\nlast"
+VALUES = [{"a": 'x\\"é😀', "b": [1.5e10, None, True]}, {"a": 1234567}, {"a": []}]
+
+
+def zipped(*members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for index, member in enumerate(members):
+            archive.writestr(f"{index}.txt", member)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zipped])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_lines_are_the_same_however_the_file_is_saved(write, monkeypatch, pack, encoding):
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 13)
+    for ending in ("\n", "\r\n", "\r"):
+        text = TEXT.replace("\n", ending)
+        path = write(pack(text.encode(encoding)))
+        assert list(read_lines(path)) == list(enumerate(TEXT.split("\n"), 1))
+        assert read_text(path) == text == "".join(line for _, line in read_lines(path, keep_ends=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a\nb\nZoë ran\n".encode("cp1252"), "line 3: byte 0xeb is not valid UTF-8"),
+        (b"line\r\n" * 100_000 + b"\xff", "line 100001: byte 0xff"),
+        (b"text\n" * 100 + b"\0\0", "line 101: holds a NUL"),
+        (gzip.compress(b"text")[:10] + b"\xff" * 30, "corrupt"),
+        (bz2.compress(b"text")[:10] + b"\xff" * 300, "corrupt"),
+        (zipped("a", "b"), "holds 2 files"),
+    ],
+    ids=range(6),
+)
+def test_unreadable_bytes_name_their_cause(write, content, message):
+    with pytest.raises(InputError, match=message):
+        list(read_lines(write(content)))
+
+
+def test_missing_files_and_folders(tmp_path):
+    for path, message in ((tmp_path / "absent", "no such file"), (tmp_path, "is a folder")):
+        with pytest.raises(InputError, match=message):
+            read_text(path)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_cut_off_file_yields_its_whole_values_first(write, packed):
+    content = json.dumps([{"n": n} for n in range(3000)]).encode()
+    content = gzip.compress(content) if packed else content
+    seen = []
+    with pytest.raises(TruncatedError):
+        for _, value in read_json_values(write(content[:-20])):
+            seen.append(value["n"])
+    assert len(seen) > 2900 and seen == list(range(len(seen)))
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 1000])
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("\n\n".join(map(json.dumps, VALUES)), [1, 3, 5]),
+        (json.dumps(VALUES), [1, 1, 1]),
+        (json.dumps(VALUES, indent=1), [2, 10, 13]),
+        ("\r\n".join(json.dumps(value, indent=1) for value in VALUES), [1, 9, 12]),
+    ],
+    ids=["lines", "array", "pretty array", "pretty objects"],
+)
+def test_json_layouts(write, monkeypatch, chunk, text, lines):
+    monkeypatch.setattr(files, "_CHUNK_BYTES", chunk)
+    assert list(read_json_values(write(text))) == list(zip(lines, VALUES, strict=True))
+
+
+def test_lines_of_arrays_stay_arrays(write):
+    assert list(read_json_values(write('["a", 1]\n["b", 2]\n'))) == [(1, ["a", 1]), (2, ["b", 2])]
+    assert list(read_json_values(write('["a", "b"]\n'))) == [(1, "a"), (1, "b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a": 1}\n{"a": oops}\n{"a": 3}', "line 2: not valid JSON"),
+        ('[{"a": 1}\n{"a": 2}]', "line 2: not valid JSON: expected ','"),
+        ('{"a":' * (MAX_NESTING + 1) + "1" + "}" * (MAX_NESTING + 1), "nested deeper"),
+        ("[" * 200_000, "nested deeper"),
+        ('{"a": ' + "9" * 5000 + "}", "too many digits"),
+    ],
+    ids=range(5),
+)
+def test_bad_json(write, text, message):
+    with pytest.raises(InputError, match=message):
+        list(read_json_values(write(text)))
+
+
+def test_nesting_up_to_the_limit_is_read(write):
+    text = '{"b": [], "a":' * (MAX_NESTING - 1) + "[]" + "}" * (MAX_NESTING - 1)
+    assert list(read_json_values(write(text))) == [(1, json.loads(text))]
+
+
+def test_an_endless_record_is_refused_before_it_is_unpacked(write):
+    block = gzip.compress(b"a" * (MAX_RECORD_CHARS // 8))
+    path = write(gzip.compress(b'{"text": "') + block * 1000)
+    for reader in (read_lines, read_json_values, read_text):
+        with pytest.raises(InputError, match="longer than the limit"):
+            list(reader(path))
+
+
+def table(path):
+    return list(read_table(path, {"text": ["text", "sentence"]}, {"label": ["gold label"]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'text,gold label\n"a, ""b""\nc",x\nd,y\n',
+        'sep=;\r\n Sentence ;GOLD_LABEL;\r\n"a, ""b""\nc";x;\r\n;;\r\nd;y;',
+        'Text\n\nnote\ttext\tgold-label\n1\t"a, ""b""\nc"\tx\n\n2\td\ty\n',
+        'text, gold label\n"a, ""b""\nc", x\ntext, gold label\nd, y\n',
+    ],
+)
+def test_tables_as_spreadsheets_save_them(write, text):
+    rows = [row for _, row in table(write(text))]
+    assert rows == [{"text": 'a, "b"\nc', "label": "x"}, {"text": "d", "label": "y"}]
+
+
+def test_quotes_in_a_glue_file_are_text(write):
+    rows = table(write('text\tgold label\n"Well\t1\nhe said"\t0\n'))
+    assert rows == [(2, {"text": '"Well', "label": "1"}), (3, {"text": 'he said"', "label": "0"})]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n", "no header line with the columns text or sentence"),
+        ('text,gold label\n"a\nb",x\nc, d,y\n', "line 4: the row has 3 cells"),
+        ('text,gold label\n"a,x\nb,y\n', "line 2: a quoted cell is not closed"),
+        ("text,Text\na,b\n", "two columns"),
+    ],
+)
+def test_bad_tables(write, text, message):
+    with pytest.raises(InputError, match=message):
+        table(write(text))
