@@ -72,6 +72,8 @@ def convert_rows(rows: Placed, reading: Reading, name: str | None = None) -> Pla
         try:
             if name is None and current == "records" and (later := _detect([row], reading)) not in (None, current):
                 _adopt(current := str(later), reading)
+            elif name is None and not ROW_FORMATS[current].reader.matches(row):
+                _refuse_stray_annotations(row, current, reading)
             for record in ROW_FORMATS[current].reader.convert(row, reading):
                 yield path, line, record
         except InputError as error:
@@ -85,6 +87,14 @@ def _detect(rows: list[Row], reading: Reading) -> str | None:
         if any(map(format.reader.matches, rows)):
             return name
     return None
+
+
+def _refuse_stray_annotations(row: Row, current: str, reading: Reading) -> None:
+    """A row from another format, as in two joined exports, would otherwise be read as having no annotations."""
+    other = _detect([row], reading)
+    is_bare = other in ("records", "spacy") and not any(map(row.get, ("spans", "entities", "ents")))
+    if other is not None and not is_bare and (current, other) not in (("prodigy", "records"), ("doccano", "spacy")):
+        raise InputError(f"the row is in the format {other}, but others are in {current}; convert each part by itself")
 
 
 def _adopt(name: str, reading: Reading) -> None:

@@ -207,6 +207,11 @@ def test_a_tool_is_recognised_after_many_rows_without_annotations(read):
     assert (len(result.records), result.spans) == (151, [("Oslo", "LOC")])
 
 
+def test_joined_exports_of_two_tools_are_refused(read):
+    with pytest.raises(InputError, match="row 2: the row is in the format records, but others are in doccano"):
+        read([{"text": "Oslo", "label": [[0, 4, "LOC"]]}, {"text": TEXT, "spans": [ADA]}], "ner")
+
+
 def test_brat(read, write):
     write("Hi\r\nAda and Bo King founded Acme", "brat/a.txt")
     write("Not yet annotated", "brat/b.txt")
