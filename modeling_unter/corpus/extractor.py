@@ -18,9 +18,9 @@ _ANCHOR = re.compile(r'<a href="([^"\n]*)">((?:[^<\n]++|<(?!/?a[ >]))*+)</a>')
 _ESCAPED = re.compile(r"&(?:lt|gt|amp|quot);")
 _LEFT_OVER = re.compile(
     r"</?(?:a|nowiki|ref|br|poem|chem|ce|templatestyles|onlyinclude|includeonly|noinclude|section|mapframe)\b[^<>\n]*>"
-    r"|__[A-Z]+__"
+    r"|__[A-Z]+__|formula_\d+|codice_\d+"
 )
-_NOT_PROSE = ("Section::::", "BULLET::::")
+_NOT_PROSE = ("Section::::", "BULLET::::", "*")
 _SITE = Site()
 
 

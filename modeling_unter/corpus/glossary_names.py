@@ -12,6 +12,8 @@ from .documents import name_from_title
 from .index import Index
 from .matching import UNSPACED, Matcher, Name, fold
 
+_WORD = re.compile(r"\w+(?:[-./@]\w+)*")  # `acme.com` is one word
+
 
 def glossary_matcher(index: Index) -> Matcher:
     return Matcher((name for entity in range(index.size) for name in _names(index, entity)), ignore_case=True)
@@ -47,7 +49,7 @@ def is_common_noun(name: str, description: str) -> bool:
     if " " in name and name.rpartition(" ")[2].isalpha():
         return True
     word = name.lower()
-    return word in description and bool(re.search(rf"(?<![\w./@-]){re.escape(word)}s?(?![\w@-]|\.\w)", description))
+    return word in description and not {word, word + "s"}.isdisjoint(_WORD.findall(description))
 
 
 def _plural(noun: str) -> str:

@@ -16,7 +16,10 @@ SELECT (row_number() OVER (ORDER BY min(place)) - 1)::INTEGER AS entity, id,
        min(place) FILTER (name <> '') AS name_place, min(place) FILTER (text <> '') AS text_place
 FROM entity_rows GROUP BY id;
 
-CREATE TABLE names AS SELECT entity, rank, name, title FROM name_rows JOIN entities USING (id);
+CREATE TABLE names AS
+SELECT entity, rank, name,
+       replace(CASE WHEN name[1] = 'ß' THEN name ELSE upper(name[1]) || name[2:] END, '_', ' ') AS title
+FROM name_rows JOIN entities USING (id);
 DROP TABLE name_rows;
 
 CREATE TABLE first_pages AS

@@ -27,9 +27,10 @@ _WORD_BEFORE = re.compile(r"([^\W\d_][\w']*)( |-| of (?:the )?)$")
 _NAME_GOES_ON = re.compile(r" (?:of (?:the )?)?(\w)|-(\w)")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:][\"”)]? )[\"“(]?$")
 _LIFE = re.compile(r"\d{3,4}[^()]{0,60}\)[^.]{0,80}?\b(?:is|was) ")
-_LONGER_NAME = re.compile(
-    r"(?:The |Sir |Dame )?((?:(?:[^\W\d_a-z][\w.'-]*|\" ?\w+ ?\"|de|van|von|der|da|di|la) ){1,6})"
-)
+_ARTICLE_OR_TITLE = re.compile(r"(?:The |Sir |Dame )?")
+_PARTICLES = frozenset(['"', "de", "van", "von", "der", "da", "di", "la"])
+_PUNCTUATION = re.compile(r"(?<=\w)(?:[,:!]|'s\b)")
+_PLACE = re.compile(r"([^,]{4,}), [A-Z][^,]+")
 _PRONOUN = re.compile(r"\b(?:[Hh]e|[Ss]he|[Hh]is|[Hh]er)\b")
 
 
@@ -83,11 +84,11 @@ class PageLinker:
         name = fold(self.index.names[entity])
         if is_common_noun(name, self.index.texts[entity][:100]):
             spellings.append(name.lower())
-        if (place := re.fullmatch(r"([^,]{4,}), [A-Z][^,]+", name)) and place[1].istitle():  # Sasebo, Nagasaki
+        if (place := _PLACE.fullmatch(name)) and place[1].istitle():  # Sasebo, Nagasaki
             spellings.append(place[1])
         spellings += [spelling[0].upper() + spelling[1:] for spelling in spellings]
         # Some sources of descriptions put spaces around punctuation.
-        spellings += [re.sub(r"(?<=\w)(,|:|!|'s\b)", r" \1", spelling) for spelling in spellings]
+        spellings += [_PUNCTUATION.sub(r" \g<0>", spelling) for spelling in spellings if _PUNCTUATION.search(spelling)]
         return tuple(Name(spelling, entity) for spelling in dict.fromkeys(spellings) if _is_distinctive(spelling))
 
     def _surname(self, subject: int, texts: Sequence[str]) -> str | None:
@@ -110,13 +111,25 @@ class PageLinker:
         """A page opens with its subject, even under a namesake's name or a longer one: `John Ronald Reuel Tolkien`."""
         starts = [0, *(len(article) for article in ("The ", "A ", "An ", '"') if text.startswith(article))]
         spans = [(at, at + len(name.spelling)) for at in starts for name in names if text.startswith(name.spelling, at)]
-        words = self.index.names[subject].partition(",")[0].split()
-        if len(words) > 1 and words[-1][0].isupper() and (run := _LONGER_NAME.match(text)):
-            longer = re.match(rf"(.+ {re.escape(words[-1])})\b", text[run.start(1) : run.end() + len(words[-1]) + 1])
-            if longer and longer[1].split()[0].lower() not in _FUNCTION_WORDS:
-                spans.append((run.start(1), run.start(1) + longer.end()))
+        if not spans and (longer := _longer_name(text, self.index.names[subject].partition(",")[0])):
+            spans.append(longer)
         spans = [(start, end) for start, end in spans if is_whole_words(text, start, end)]
         return Mention(*max(spans, key=lambda span: span[1] - span[0]), subject, True) if spans else None
+
+
+def _longer_name(text: str, name: str) -> tuple[int, int] | None:
+    """The capitalised words that open the text, as far as the name's last word."""
+    _, space, last = name.rpartition(" ")
+    start = article.end() if (article := _ARTICLE_OR_TITLE.match(text)) else 0
+    at = text.find(" " + last, start, start + 80)
+    if not space or not last[:1].isupper() or at < 0:
+        return None
+    words, end = text[start:at].split(), at + 1 + len(last)
+    if not all(word in _PARTICLES or (word.lstrip('"')[:1].isupper() and word[-1] not in ",:;") for word in words):
+        return None
+    if text.endswith(name, 0, end):
+        return end - len(name), end
+    return (start, end) if words and words[0].lower() not in _FUNCTION_WORDS else None
 
 
 def _is_distinctive(spelling: str) -> bool:

@@ -21,7 +21,7 @@ _BRACKET_START = re.compile(r"\([ ,;:]+")
 _BRACKET_END = re.compile(r"(?<![ ,;:])[ ,;:]+\)")
 _EMPTY_BRACKETS = re.compile(r" (?:\((?:or|and)?\)|\[ ?\]|\"\"(?!\w))|^\(\)|（[ ，；、]*）")
 _SPACE_BEFORE_STOP = re.compile(r" ([,.;])(?= |$)")
-_DOUBLED_STOP = re.compile(r"[,;]+([,;]|\.(?!\S))")
+_DOUBLED_STOP = re.compile(r"[,;:]{1,5}([,;]|\.(?!\S))")
 _DISAMBIGUATION = re.compile(r"\b(?:may|can|might|commonly|usually|often)(?: also)? (?:refers? to|stand for)\s*:$")
 
 
@@ -42,7 +42,7 @@ def tidy(line: str) -> str:
         line = _EMPTY_BRACKETS.sub("", line)
     if " ," in line or " ." in line or " ;" in line:
         line = _SPACE_BEFORE_STOP.sub(r"\1", line)
-    if ",," in line or ",." in line or ";;" in line or ",;" in line or ";," in line:
+    if any(map(line.__contains__, (",,", ",.", ",;", ";;", ";,", ":,", ":;"))):
         line = _DOUBLED_STOP.sub(r"\1", line)
     return line.strip().lstrip(",; ")
 

@@ -19,7 +19,6 @@ import pyarrow as pa
 from ..errors import InputError
 from . import parsing
 from .arrow_files import read_whole, rows_of, table_from_rows
-from .documents import normalize_title
 from .exclusions import read_excluded_pairs
 from .knowledge import Entity, read_entities, read_facts, read_relations, unread_columns
 from .settings import CorpusSettings
@@ -31,7 +30,6 @@ Database = duckdb.DuckDBPyConnection
 MEMORY_LIMIT = "4GB"  # beyond it DuckDB spills to the work folder
 MAX_THREADS = 4  # each needs its share of that memory
 BATCH_ROWS = 50_000
-AS_TITLE, AS_NAME, AS_ALIAS = 0, 1, 2  # how well a string identifies an entity, best first
 
 _SHARD_TABLES = {
     "targets": parsing.TARGETS,
@@ -39,17 +37,18 @@ _SHARD_TABLES = {
     "redirects": parsing.REDIRECTS,
     "mentions": parsing.MENTIONS,
 }
-_ENTITY_ROWS = pa.schema(
-    {
-        "place": pa.int64(),
-        "file": pa.int32(),
-        "line": pa.int64(),
-        "id": pa.string(),
-        "name": pa.string(),
-        "text": pa.string(),
-    }
-)
-_NAME_ROWS = pa.schema({"id": pa.string(), "rank": pa.int8(), "name": pa.string(), "title": pa.string()})
+_STRINGS = pa.list_(pa.string())
+_ENTITY = pa.schema(zip(Entity._fields, [pa.int64(), *[pa.string()] * 3, _STRINGS, _STRINGS], strict=True))
+_CREATE_ENTITIES = """
+CREATE TABLE entity_rows (place BIGINT, file INTEGER, line BIGINT, id VARCHAR, name VARCHAR, text VARCHAR);
+CREATE TABLE name_rows (id VARCHAR, rank TINYINT, name VARCHAR);
+"""
+# The rank says how well a string identifies an entity: a title best, then a name, then an alias.
+_INSERT_ENTITIES = """
+INSERT INTO entity_rows SELECT place, file, line, id, coalesce(nullif(name, ''), aliases[1], ''), text FROM batch;
+INSERT INTO name_rows SELECT id, 0, unnest(titles) FROM batch
+UNION ALL SELECT id, 1, name FROM batch WHERE name <> '' UNION ALL SELECT id, 2, unnest(aliases) FROM batch;
+"""
 _PAIRS = pa.schema({"head": pa.string(), "tail": pa.string()})
 
 
@@ -79,8 +78,7 @@ def load_shards(database: Database, shards: Sequence[Path]) -> None:
 
 
 def load_entities(database: Database, files: Sequence[Path], wikidata: Sequence[Path], counts: Counter[str]) -> None:
-    _create(database, "entity_rows", _ENTITY_ROWS)
-    _create(database, "name_rows", _NAME_ROWS)
+    database.execute(_CREATE_ENTITIES)
     items = (row for shard in wikidata for row in rows_of(read_whole(shard / "items.arrow")))
     sources = [read_entities(file) for file in files]
     sources.append(Entity(0, identifier, name, "", aliases, [title]) for identifier, name, aliases, title in items)
@@ -88,14 +86,10 @@ def load_entities(database: Database, files: Sequence[Path], wikidata: Sequence[
     for file, source in enumerate(sources):
         first = place
         for batch in _batches(source):
-            rows, names = [], list[tuple[str, int, str, str]]()
-            for line, identifier, name, text, aliases, titles in batch:
-                rows.append((place, file, line, identifier, name or next(iter(aliases), ""), text))
-                place += 1
-                for rank, strings in ((AS_TITLE, titles), (AS_NAME, [name] if name else []), (AS_ALIAS, aliases)):
-                    names.extend((identifier, rank, string, normalize_title(string)) for string in strings)
-            _insert(database, "entity_rows", table_from_rows(rows, _ENTITY_ROWS))
-            _insert(database, "name_rows", table_from_rows(names, _NAME_ROWS))
+            table = table_from_rows(batch, _ENTITY).append_column("file", pa.array(np.full(len(batch), file)))
+            database.register("batch", table.append_column("place", pa.array(np.arange(len(batch)) + place)))
+            database.execute(_INSERT_ENTITIES)
+            place += len(batch)
         if file < len(files):
             if place == first:
                 raise InputError("holds no entities", files[file])
