@@ -40,11 +40,13 @@ def build_corpus(settings: CorpusSettings) -> store.Corpus:
         counts: Counter[str] = Counter()
         files = find_documents(settings.documents, [*settings.knowledge_files, settings.output_dir], counts)
         logger.info("Parsing documents (files: %d)", len(files))
-        parsed = stage_folder(work, "documents", files, settings.allow_truncated)
+        parsed = stage_folder(work, "documents", files)
         shards = parse_documents(files, parsed, settings.num_workers, settings.allow_truncated)
         counts.update(add_up(shards, "counts"))
         wikidata = _parse_wikidata(settings, shards, work)
         counts.update(add_up(wikidata, "counts"))
+        if counts["truncated_files"] and not settings.allow_truncated:  # shards of an earlier run that allowed it
+            raise InputError("an input file is cut off. To use the part that is there, pass --allow_truncated")
 
         logger.info("Joining %d documents with the knowledge base", counts["documents"])
         content = replace(settings, output_dir=Path(), num_workers=1, overwrite_output_dir=False, drop_top_relations=0)
@@ -55,7 +57,7 @@ def build_corpus(settings: CorpusSettings) -> store.Corpus:
 
         logger.info("Linking names and aligning facts")
         linked = stage_folder(work, "links", inputs, content)
-        shards = link_shards(shards, index, linked, settings, has_unlinked=counts["unlinked_documents"] > 0)
+        shards = link_shards(shards, index, linked, settings, counts)
         counts.update(add_up(shards, "counts"))
         _check_links(settings, counts, shards, index)
 
@@ -79,7 +81,7 @@ def _parse_wikidata(settings: CorpusSettings, documents: Sequence[Path], work: P
     sites = [site for site, _ in add_up(documents, "sites").most_common() if site]
     site = f"{settings.language.replace('-', '_')}wiki" if settings.language else next(iter(sites), "enwiki")
     logger.info("Parsing Wikidata, for the items with a page on %s", site)
-    folder = stage_folder(work, "wikidata", [settings.wikidata], site, settings.allow_truncated)
+    folder = stage_folder(work, "wikidata", [settings.wikidata], site)
     shards = parse_wikidata(settings.wikidata, site, folder, settings.num_workers, settings.allow_truncated)
     if not add_up(shards, "counts")["wikidata_items"]:
         raise InputError(f"no item has a page on {site}; --language names the Wikipedia to use", settings.wikidata)

@@ -1,5 +1,6 @@
 """The second pass: give each shard's links their entities, add the mentions found by name, and align the facts."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from .plain import split_paragraphs
 from .settings import CorpusSettings
 from .workers import run_shards
 
+logger = logging.getLogger(__name__)
+
 DESCRIPTIONS_PER_SHARD = 4096
 _EXAMPLES = 20
 
@@ -38,6 +41,7 @@ class _Linker:
     folder: Path
     name_linking: bool
     glossary: Matcher | None
+    is_wiki: bool
 
     def __call__(self, job: tuple[int, Path] | int, folder: Path) -> dict[str, Any]:
         index = Index(self.folder)  # mapped anew, so that the pages of a large one do not stay resident
@@ -89,18 +93,23 @@ class _Linker:
     def _descriptions(self, index: Index, start: int) -> Iterator[_Document]:
         for entity in index.descriptions[start : start + DESCRIPTIONS_PER_SHARD].tolist():
             texts = [paragraph.text for paragraph in split_paragraphs(index.texts[entity], [])]
-            yield _Document(entity, texts, [[] for _ in texts], self.glossary is not None)
+            yield _Document(entity, texts, [[] for _ in texts], self.glossary is not None and not self.is_wiki)
 
 
 def link_shards(
-    shards: Sequence[Path], index_folder: Path, folder: Path, settings: CorpusSettings, has_unlinked: bool
+    shards: Sequence[Path], index_folder: Path, folder: Path, settings: CorpusSettings, counts: Counter[str]
 ) -> list[Path]:
     index = Index(index_folder)
-    glossary = glossary_matcher(index) if has_unlinked and settings.name_linking else None
+    glossary = None
+    if counts["unlinked_documents"] and settings.name_linking:
+        logger.info(
+            "Looking for the names of %d entities in %d unlinked documents", index.size, counts["unlinked_documents"]
+        )
+        glossary = glossary_matcher(index)
     jobs: list[tuple[int, Path] | int] = list(enumerate(shards))
     if settings.descriptions:
         jobs += range(0, len(index.descriptions), DESCRIPTIONS_PER_SHARD)
-    linker = _Linker(index_folder, settings.name_linking, glossary)
+    linker = _Linker(index_folder, settings.name_linking, glossary, is_wiki=counts["wiki_pages"] > 0)
     return run_shards(linker, jobs, folder, min(settings.num_workers, len(jobs)), "Linking")
 
 

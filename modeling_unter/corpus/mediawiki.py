@@ -140,9 +140,9 @@ def read_pages(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[WikiPag
                 waiting, size = [], 0
             waiting.append(line)
             size += len(line)
-    except TruncatedError:
-        yield from parser.feed(waiting[:-1])
-        raise
+    except TruncatedError as error:
+        yield from parser.feed(waiting)
+        raise TruncatedError(error.cause + parser.place(), path, number + 1) from None
     yield from parser.feed(waiting[:-1])
     try:  # a cut may fall inside a tag, so a fault in the last line counts as one
         parser.expat.Parse("".join(waiting[-1:]), True)

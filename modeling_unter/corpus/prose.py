@@ -10,12 +10,13 @@ from collections import Counter
 from .documents import SENTENCE_END, Document, Link, Paragraph, Parsed, normalize_title, trimmed
 
 OPEN, MIDDLE, CLOSE = "\x01", "\x02", "\x03"
+NO_TRAIL = "\u200b"  # after CLOSE, keeps the letters that follow out of the link
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff]")
 MAX_PAGE_CHARACTERS = 2_500_000  # Wikimedia's own limit is 2 MiB
 MAX_HEADING_CHARACTERS = 80
 
 # Letters after a link belong to it (`[[bus]]es`), in the scripts that put spaces between words and have lower case.
-_LINK = re.compile(f"{OPEN}(\\d+){MIDDLE}([^{OPEN}{CLOSE}]*){CLOSE}([a-zß-öø-ɏά-ώа-џ]*)")
+_LINK = re.compile(f"{OPEN}(\\d+){MIDDLE}([^{OPEN}{CLOSE}]*){CLOSE}([a-zß-öø-ɏά-ώа-џ]*){NO_TRAIL}?")
 _STRAY_MARK = re.compile(f"{OPEN}\\d*{MIDDLE}?|[{MIDDLE}{CLOSE}]")
 _BRACKET_START = re.compile(r"\([ ,;:]+")
 _BRACKET_END = re.compile(r"(?<![ ,;:])[ ,;:]+\)")

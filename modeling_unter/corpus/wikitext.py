@@ -15,7 +15,7 @@ from mwparserfromhell.parser.tokenizer import Tokenizer
 
 from .documents import NOWHERE, title_target
 from .namespaces import Site, is_translation
-from .prose import CONTROL, OPEN, mark_link
+from .prose import CLOSE, CONTROL, NO_TRAIL, OPEN, mark_link
 from .templates import has_prose, render_template
 
 MAX_NESTING = 30
@@ -44,6 +44,8 @@ _DISAMBIGUATION = re.compile(
     r"|desambiguación|disambigua|desambiguação|неоднозначность|aimai|αποσαφήνιση)\s*[|}]",
     re.IGNORECASE,
 )
+_IDLE_NO_TRAIL = re.compile(f"{NO_TRAIL}(?<!{CLOSE}{NO_TRAIL})")
+_BRACKETS = re.compile(r"\[\[?|\]\]?|\{\{|\}\}")
 _MARKUP = re.compile(r"[\[\]{}<>'*#;:=|!_]")
 
 
@@ -80,7 +82,7 @@ def _cut_hidden_tags(text: str) -> str:
         kept.append(text[position : start.start()])
         tag, position = (start[1] or "").lower(), start.end()
         if start[0].endswith("/>") or tag in never_closed:
-            kept.append("&#8203;" * (tag == "nowiki"))  # ends a link's trail
+            kept.append(f"&#{ord(NO_TRAIL)};" if tag == "nowiki" else "")
         elif end := _HIDDEN_END.get(tag, _COMMENT_END).search(text, position):
             if tag == "nowiki":
                 kept.append(_MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", text[position : end.start()]))
@@ -162,7 +164,7 @@ class _Renderer:
         _check_balance(block)
         try:  # what is left of `<` is text, and the tokenizer would try each as a tag
             self.stream = iter((CTokenizer or Tokenizer)().tokenize(block.replace("<", "&lt;"), 0, True))
-            return self.read()[0].replace("\u200b", "")
+            return _IDLE_NO_TRAIL.sub("", self.read()[0])
         except (ParserError, RecursionError):
             raise TangledMarkupError from None
 
@@ -244,8 +246,11 @@ def _check_balance(block: str) -> None:
     if len(block) > MAX_BLOCK_CHARACTERS:
         raise TangledMarkupError
     if block.count("[") + block.count("{") > MAX_UNCLOSED:
-        depth = 0
-        for sign in re.findall(r"[\[\]{}]", block):
-            depth = depth + 1 if sign in "[{" else max(0, depth - 1)
-            if depth > MAX_UNCLOSED:
+        opened: list[str] = []
+        for sign in _BRACKETS.findall(block):
+            if sign[0] in "[{":
+                opened.append(sign)
+            elif opened and (opened[-1], sign) in (("[[", "]]"), ("{{", "}}"), ("[", "]"), ("[", "]]")):
+                opened.pop()
+            if len(opened) > MAX_UNCLOSED:
                 raise TangledMarkupError
