@@ -1,0 +1,81 @@
+"""What differs between the supported encoder families, in one table."""
+
+from dataclasses import dataclass
+
+from transformers import PreTrainedConfig
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """Where a family's stock masked-LM class keeps its head, and how its config names things."""
+
+    head_dense: str
+    head_norm: str
+    head_bias: str
+    head_activation: str | None = None  # a config field; None where the family fixes GELU
+    dropouts: tuple[str, ...] = ("hidden_dropout_prob", "attention_probs_dropout_prob")  # hidden states' first
+    norm_eps: str = "layer_norm_eps"
+    positions_follow_padding: bool = False  # positions start at pad_token_id + 1
+
+
+_ROBERTA = Backbone("lm_head.dense", "lm_head.layer_norm", "lm_head.bias", positions_follow_padding=True)
+
+BACKBONES = {
+    "bert": Backbone(
+        "cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.bias", "hidden_act"
+    ),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "distilbert": Backbone(
+        "vocab_transform", "vocab_layer_norm", "vocab_projector.bias", "activation", ("dropout", "attention_dropout")
+    ),
+    "electra": Backbone("generator_predictions.dense", "generator_predictions.LayerNorm", "generator_lm_head.bias"),
+    "modernbert": Backbone(
+        "head.dense",
+        "head.norm",
+        "decoder.bias",
+        "classifier_activation",
+        ("mlp_dropout", "attention_dropout", "embedding_dropout"),
+        "norm_eps",
+    ),
+}
+
+
+def backbone_named(model_type: str | None) -> Backbone:
+    """Look a family up, or refuse it by name."""
+    if model_type not in BACKBONES:
+        raise ValueError(
+            f"{model_type!r} encoders are not supported. Levitated markers need a bidirectional encoder that takes its "
+            f"positions from `position_ids`; the supported model types are {', '.join(BACKBONES)}."
+        )
+    return BACKBONES[model_type]
+
+
+def backbone_of(config: PreTrainedConfig) -> Backbone:
+    """The family of a stock config, refusing the variants of it on which markers would be silently wrong."""
+    backbone = backbone_named(config.model_type)
+    if getattr(config, "is_decoder", False):
+        raise ValueError(f"This {config.model_type} config has is_decoder=True; UNTER needs a bidirectional encoder.")
+    if (kind := getattr(config, "position_embedding_type", "absolute")) not in ("absolute", "sans_pos", None):
+        raise ValueError(f"{config.model_type} with position_embedding_type={kind!r} is not supported.")
+    return backbone
+
+
+def first_position(config: PreTrainedConfig) -> int:
+    """The position id of a row's first token."""
+    backbone = BACKBONES.get(config.model_type)
+    return config.pad_token_id + 1 if backbone and backbone.positions_follow_padding else 0
+
+
+def max_text_length(config: PreTrainedConfig) -> int:
+    """The most tokens a row can hold, special tokens included. Levitated markers do not count."""
+    return int(config.max_position_embeddings) - first_position(config)
+
+
+def embedding_size(config: PreTrainedConfig) -> int:
+    """The width of the word embeddings, which in ELECTRA may differ from the hidden size."""
+    return int(config.embedding_size if config.model_type == "electra" else config.hidden_size)
+
+
+def hidden_dropout(config: PreTrainedConfig) -> float:
+    return float(getattr(config, backbone_of(config).dropouts[0]))

@@ -1,0 +1,132 @@
+"""Levitated markers (section 3.1): laying them out after the text, and running a stock encoder over that layout."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from .backbones import first_position, max_text_length
+
+TEXT = 0
+PADDING = -1
+
+
+class Layout(NamedTuple):
+    """Rows of text and markers. Every field is [batch, slots]."""
+
+    input_ids: Tensor
+    positions: Tensor  # index in the text; a marker has that of the token it stands for
+    groups: Tensor  # TEXT, PADDING, or a number from 1 that the markers of one span or pair share
+    token_type_ids: Tensor
+
+
+def text_layout(
+    config: PreTrainedConfig, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
+) -> Layout:
+    """The layout of plain text, from a tokenizer's fields."""
+    if input_ids.shape[1] > max_text_length(config):
+        raise ValueError(
+            f"A row of {input_ids.shape[1]} tokens is longer than the {max_text_length(config)} that this encoder "
+            "takes. The pipelines read longer texts through windows."
+        )
+    mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask.long()
+    if mask.shape != input_ids.shape:
+        raise ValueError("attention_mask must be [batch, tokens], as the tokenizer gives it.")
+    if first_position(config):  # as in stock RoBERTa, padding sits at the position before the first
+        positions = mask.cumsum(1) * mask - 1
+    else:
+        positions = torch.arange(input_ids.shape[1], device=input_ids.device).expand_as(input_ids)
+    types = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+    return Layout(input_ids, positions, torch.where(mask > 0, TEXT, PADDING), types)
+
+
+def append_markers(layout: Layout, tokens: Tensor, marker_ids: list[int]) -> Layout:
+    """Append one group of markers for each span or pair.
+
+    tokens: [batch, groups, len(marker_ids)], the token that each marker stands for; negative in padding.
+    """
+    batch, count, size = tokens.shape
+    numbers = layout.groups.shape[1] + torch.arange(count, device=tokens.device)
+    index = tokens.clamp(min=0).flatten(1)
+    added = Layout(
+        tokens.new_tensor(marker_ids).repeat(batch, count),
+        layout.positions.gather(1, index),
+        torch.where(tokens >= 0, numbers[:, None], PADDING).view(batch, count * size),
+        layout.token_type_ids.gather(1, index),
+    )
+    return Layout(*(torch.cat(pair, dim=1) for pair in zip(layout, added, strict=True)))
+
+
+def insert_markers(config: PreTrainedConfig, text: Layout, tokens: Tensor, marker_ids: list[int]) -> Layout:
+    """Write markers into the text as ordinary tokens (appendix A).
+
+    tokens: [rows, 2 or 4], the first and last token of each row's span, or of its head and then its tail.
+    """
+    rows, length = text.input_ids.shape
+    # Each token owns five places in a sort: two for opening markers, its own, and two for closing markers.
+    places = tokens * 5 + tokens.new_tensor([0, 4, 1, 3][: len(marker_ids)])
+    own_places = (torch.arange(length, device=tokens.device) * 5 + 2).expand(rows, length)
+    order = torch.cat([own_places, places], dim=1).argsort(dim=1)
+    input_ids = torch.cat([text.input_ids, tokens.new_tensor(marker_ids).expand_as(tokens)], dim=1)
+    mask = torch.cat([text.groups == TEXT, torch.ones_like(tokens, dtype=torch.bool)], dim=1)
+    types = torch.cat([text.token_type_ids, text.token_type_ids.gather(1, tokens)], dim=1)
+    return text_layout(config, input_ids.gather(1, order), mask.gather(1, order), types.gather(1, order))
+
+
+def _attention_mask(backbone: PreTrainedModel, layout: Layout) -> Tensor | dict[str, Tensor]:
+    """[batch, 1, slots, slots]: every slot sees the text, and a marker sees its own group as well.
+
+    The mask is additive, because eager attention would add a boolean one to the scores and hide nothing.
+    """
+    keys, queries = layout.groups[:, None, None, :], layout.groups[:, None, :, None]
+    visible = (keys == TEXT) | ((keys == queries) & (keys > TEXT))
+    zero = torch.zeros((), dtype=backbone.dtype, device=keys.device)
+    hidden = torch.finfo(backbone.dtype).min
+    full = torch.where(visible, zero, hidden)
+    if backbone.config.model_type != "modernbert":
+        return full
+    distance = (layout.positions[:, None, :, None] - layout.positions[:, None, None, :]).abs()
+    near = distance <= backbone.config.sliding_window
+    return {"full_attention": full, "sliding_attention": torch.where(visible & near, zero, hidden)}
+
+
+def _embedding_inputs(backbone: PreTrainedModel, layout: Layout) -> dict[str, Tensor]:
+    inputs = {"input_ids": layout.input_ids, "position_ids": layout.positions + first_position(backbone.config)}
+    if backbone.config.model_type not in ("distilbert", "modernbert"):
+        inputs["token_type_ids"] = layout.token_type_ids
+    return inputs
+
+
+def encode(backbone: PreTrainedModel, layout: Layout, **outputs: bool | None) -> Any:
+    """The stock encoder's output over all slots. `outputs` are its `output_*` switches."""
+    switches = {name: value for name, value in outputs.items() if value is not None}
+    mask = _attention_mask(backbone, layout)
+    return backbone(**_embedding_inputs(backbone, layout), attention_mask=mask, return_dict=True, **switches)
+
+
+def encode_slots(backbone: PreTrainedModel, layout: Layout, slots: Tensor) -> Tensor:
+    """The final states [len(slots), hidden] of some slots, given as indexes into the flattened rows.
+
+    This equals indexing `encode`'s result. After the last layer's attention, the rest of the layer works on each
+    token alone, so it is skipped for the tokens that nobody reads.
+    """
+
+    def pick(states: Tensor) -> Tensor:
+        return states.flatten(0, 1).index_select(0, slots)
+
+    family = backbone.config.model_type
+    if family == "modernbert":  # one layer is a small part of so deep a model
+        return pick(encode(backbone, layout).last_hidden_state)
+
+    mask = _attention_mask(backbone, layout)
+    hidden = backbone.embeddings(**_embedding_inputs(backbone, layout))
+    if hasattr(backbone, "embeddings_project"):
+        hidden = backbone.embeddings_project(hidden)
+    *layers, last = backbone.transformer.layer if family == "distilbert" else backbone.encoder.layer
+    for layer in layers:
+        hidden = layer(hidden, mask)
+    if family == "distilbert":
+        attended = last.sa_layer_norm(pick(last.attention(hidden, mask)[0]) + pick(hidden))
+        return last.output_layer_norm(last.ffn.ff_chunk(attended) + attended)
+    return last.feed_forward_chunk(last.attention.output(pick(last.attention.self(hidden, mask)[0]), pick(hidden)))

@@ -1,0 +1,238 @@
+"""The three models: the marked encoder, pre-training and span classification."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.utils import ModelOutput
+
+from .backbones import hidden_dropout
+from .configuration import UnterConfig
+from .decoder import Decoder, PredictionHead
+from .losses import classification_loss, linear_cross_entropy
+from .markers import Layout, encode, encode_slots, insert_markers, text_layout
+from .pretrained import UnterPreTrainedModel, pair_tokens, span_tokens
+from .targets import IGNORE, Targets
+
+
+@dataclass
+class UnterModelOutput(ModelOutput):
+    """`hidden_states` and `attentions` cover the markers too, after the text. The states of padding spans are zero."""
+
+    last_hidden_state: Tensor | None = None  # [batch, tokens, hidden]
+    span_states: Tensor | None = None  # [batch, spans, 2 * hidden]
+    pair_states: Tensor | None = None  # [batch, pairs, 4 * hidden]
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+@dataclass
+class UnterPretrainingOutput(ModelOutput):
+    """`loss` is the sum of the other three (equation 4), which are detached."""
+
+    loss: Tensor | None = None
+    mlm_loss: Tensor | None = None
+    page_loss: Tensor | None = None
+    fact_loss: Tensor | None = None
+    logits: Tensor | None = None  # [batch, tokens, vocabulary], only where no loss is asked for
+
+
+@dataclass
+class UnterClassifierOutput(ModelOutput):
+    loss: Tensor | None = None
+    logits: Tensor | None = None  # [batch, spans or pairs, labels]
+
+
+class UnterModel(UnterPreTrainedModel):
+    """A stock encoder that also gives the state of any span, or pair of spans, from one pass over the text."""
+
+    def __init__(self, config: UnterConfig) -> None:
+        super().__init__(config)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        span_starts: Tensor | None = None,
+        span_ends: Tensor | None = None,
+        pair_heads: Tensor | None = None,
+        pair_tails: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> UnterModelOutput | tuple[Tensor, ...]:
+        """Takes `UnterTokenizer`'s fields: [batch, tokens], [batch, spans] and [batch, pairs]."""
+        groups = []
+        if span_starts is not None and span_ends is not None:
+            spans = span_tokens(span_starts, span_ends)
+            groups.append((spans, self.config.span_marker_ids))
+            if pair_heads is not None and pair_tails is not None:
+                groups.append((pair_tokens(spans, pair_heads, pair_tails), self.config.pair_marker_ids))
+        output, states = self._mark(
+            text_layout(self.backbone.config, input_ids, attention_mask, token_type_ids),
+            groups,
+            output_hidden_states=output_hidden_states or self.config.output_hidden_states,
+            output_attentions=output_attentions or self.config.output_attentions,
+        )
+        result = UnterModelOutput(
+            last_hidden_state=output.last_hidden_state[:, : input_ids.shape[1]],
+            **dict(zip(("span_states", "pair_states"), states, strict=False)),
+            hidden_states=output.hidden_states,
+            attentions=output.attentions,
+        )
+        return result.to_tuple() if return_dict is False else result
+
+
+class UnterForPretraining(UnterPreTrainedModel):
+    """The encoder with its MLM head and the knowledge decoder. Both predict through the word embeddings."""
+
+    _reads_mlm_head = True
+
+    def __init__(self, config: UnterConfig) -> None:
+        super().__init__(config)
+        config.knowledge = config.knowledge or "both"
+        self.mlm_head = PredictionHead(config.encoder_config)
+        self.output_bias = nn.Parameter(torch.zeros(config.encoder_config.vocab_size))
+        self.decoder = None if config.knowledge == "none" else Decoder(config)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        targets: Targets | None = None,
+    ) -> UnterPretrainingOutput:
+        """With `targets`, as `unter pretrain` batches them, return the three losses.
+
+        Plain text works as in a stock masked LM: `labels` [batch, tokens] give the MLM loss, and without them the
+        result holds the logits.
+        """
+        if targets is not None:
+            return self._losses(self._predicting_states(input_ids, targets), targets)
+        text = text_layout(self.backbone.config, input_ids, attention_mask, token_type_ids)
+        hidden, embeddings = encode(self.backbone, text).last_hidden_state, self.get_input_embeddings().weight
+        if labels is None:
+            return UnterPretrainingOutput(logits=F.linear(self.mlm_head(hidden), embeddings, self.output_bias))
+        masked = labels != IGNORE
+        logits = F.linear(self.mlm_head(hidden[masked]), embeddings, self.output_bias)
+        loss = classification_loss(logits, labels[masked])
+        return UnterPretrainingOutput(loss, loss.detach(), loss.new_zeros(()), loss.new_zeros(()))
+
+    def _predicting_states(self, input_ids: Tensor, targets: Targets) -> list[Tensor]:
+        """The states [targets, embedding size] that predict MLM's tokens, the pages' (eq. 3) and the facts' (eq. 2)."""
+        layout = Layout(input_ids, targets.positions, targets.groups, torch.zeros_like(input_ids))
+        slots = [targets.mlm_slots, targets.pages.slots.flatten(), targets.facts.slots.flatten()]
+        masked, *spans = encode_slots(self.backbone, layout, torch.cat(slots)).split([len(part) for part in slots])
+        if self.decoder is None:
+            masked = self.mlm_head(masked)
+            return [masked, masked[:0], masked[:0]]
+        # The decoder runs on empty input too: under DDP, every process must produce a gradient for it.
+        kinds, windows = (targets.pages, targets.facts), (self.config.decoder_window, 0)
+        embedded = self.get_input_embeddings()(torch.cat([kind.inputs for kind in kinds]))
+        inputs = embedded.split([len(kind.inputs) for kind in kinds])
+        return [self.mlm_head(masked)] + [
+            self.decoder(tokens, states.view(*kind.slots.shape, states.shape[-1]), kind, window)
+            for tokens, states, kind, window in zip(inputs, spans, kinds, windows, strict=True)
+        ]
+
+    def _losses(self, states: list[Tensor], targets: Targets) -> UnterPretrainingOutput:
+        weight, bias = self.get_input_embeddings().weight, cast(Tensor, self.output_bias)
+        if targets.candidates is not None and targets.log_weights is not None:
+            weight = weight.index_select(0, targets.candidates)
+            bias = bias.index_select(0, targets.candidates) + targets.log_weights
+        sizes = [len(part) for part in states]
+        shares = 1 / targets.counts.clamp(min=1).to(torch.promote_types(weight.dtype, torch.float32))
+        scales = torch.cat([share.expand(size) for share, size in zip(shares, sizes, strict=True)])
+        loss, losses = linear_cross_entropy(torch.cat(states), weight, bias, targets.labels, scales)
+        return UnterPretrainingOutput(loss, *(part.sum() for part in (losses * scales).split(sizes)))
+
+
+class UnterForSpanClassification(UnterPreTrainedModel):
+    """Labels spans (`task="typing"`) or pairs of spans (`task="relation"`), with one label or several."""
+
+    accepts_loss_kwargs = True  # Trainer then passes `num_items_in_batch`, and accumulation is exact
+
+    def __init__(self, config: UnterConfig) -> None:
+        super().__init__(config)
+        spans = 2 if config.task == "relation" else 1
+        states = 1 if config.head == "cls" else spans * (3 if config.pool_span_tokens else 2)
+        self.dropout = nn.Dropout(hidden_dropout(config.encoder_config))
+        self.classifier = nn.Linear(states * config.encoder_config.hidden_size, config.num_labels)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        span_starts: Tensor | None = None,
+        span_ends: Tensor | None = None,
+        pair_heads: Tensor | None = None,
+        pair_tails: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        return_dict: bool | None = None,
+    ) -> UnterClassifierOutput | tuple[Tensor, ...]:
+        """Takes `UnterTokenizer`'s fields.
+
+        labels: [batch, spans or pairs] class indexes, or [batch, spans or pairs, labels] multi-hot; -100 in padding.
+        """
+        if span_starts is None or span_ends is None:
+            raise ValueError("This model labels spans: call the tokenizer with `spans=`.")
+        tokens, marker_ids = span_tokens(span_starts, span_ends), self.config.span_marker_ids
+        if (self.config.task == "relation") != (pair_heads is not None):
+            raise ValueError(
+                f'This model has task="{self.config.task}". Call the tokenizer with `pairs=` for task="relation", '
+                'and without them for task="typing".'
+            )
+        if pair_heads is not None and pair_tails is not None:
+            tokens, marker_ids = pair_tokens(tokens, pair_heads, pair_tails), self.config.pair_marker_ids
+        text = text_layout(self.backbone.config, input_ids, attention_mask, token_type_ids)
+        read = self._cls_features if self.config.head == "cls" else self._levitated_features
+        logits = self.classifier(self.dropout(read(text, tokens, marker_ids)))
+
+        loss = None
+        if labels is not None:
+            labels = labels[:, None] if labels.ndim == 1 else labels
+            self._check_problem_type(labels)
+            padding = (tokens[..., 0] < 0).view(*tokens.shape[:2], *[1] * (labels.ndim - 2))
+            if labels.shape[:2] == padding.shape[:2]:
+                labels = labels.masked_fill(padding, IGNORE)
+            loss = classification_loss(logits, labels, num_items_in_batch)
+        result = UnterClassifierOutput(loss=loss, logits=logits)
+        return result.to_tuple() if return_dict is False else result
+
+    def _check_problem_type(self, labels: Tensor) -> None:
+        """Record what the labels show, as the pipelines decode by it."""
+        shown = f"{'multi' if labels.ndim == 3 else 'single'}_label_classification"
+        if self.config.problem_type != shown and (labels != IGNORE).any():
+            if self.config.problem_type is not None:
+                raise ValueError(f"labels of shape {tuple(labels.shape)} do not suit {self.config.problem_type}.")
+            self.config.problem_type = shown
+
+    def _levitated_features(self, text: Layout, tokens: Tensor, marker_ids: list[int]) -> Tensor:
+        output, (states,) = self._mark(text, [(tokens, marker_ids)])
+        if not self.config.pool_span_tokens:
+            return states
+        length = text.input_ids.shape[1]
+        index = torch.arange(length, device=tokens.device)
+        first, last = tokens.view(len(tokens), -1, 2, 1).unbind(2)
+        inside = ((index >= first) & (index <= last)).to(states.dtype)  # [batch, spans, tokens]
+        means = (inside / inside.sum(-1, keepdim=True).clamp(min=1)) @ output.last_hidden_state[:, :length]
+        return torch.cat([states, means.view(*tokens.shape[:2], -1)], dim=-1)
+
+    def _cls_features(self, text: Layout, tokens: Tensor, marker_ids: list[int]) -> Tensor:
+        """One pass over the text for each span or pair."""
+        real = tokens[..., 0] >= 0
+        real[0, 0] = True  # a batch of padding alone still has to reach the encoder
+        rows = real.nonzero()[:, 0]
+        copies = Layout(*(field[rows] for field in text))
+        marked = insert_markers(self.backbone.config, copies, tokens[real].clamp(min=0), marker_ids)
+        states = encode(self.backbone, marked).last_hidden_state[:, 0]
+        return states.new_zeros(*real.shape, states.shape[-1]).index_put((real,), states) * (tokens[..., :1] >= 0)

@@ -1,0 +1,147 @@
+"""What the Unter models share: the stock backbone, loading and saving, and the states of spans."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import initialization as init
+from transformers.dynamic_module_utils import get_relative_import_files
+
+from .configuration import UnterConfig
+from .markers import Layout, append_markers, encode
+from .stock import logger, quiet_loading, read_stock_weights, require_encoder
+from .tokenization import hub_options
+
+
+class UnterPreTrainedModel(PreTrainedModel):
+    config_class = UnterConfig
+    base_model_prefix = "backbone"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    _reads_mlm_head = False
+
+    def __init__(self, config: UnterConfig) -> None:
+        config.check()
+        super().__init__(config)
+        config.encoder_config._attn_implementation = config._attn_implementation
+        self.backbone = AutoModel.from_config(config.encoder_config, dtype=torch.get_default_dtype())
+        self._freeze_pooler()
+
+    def _freeze_pooler(self) -> None:
+        """The pooler is carried along for export. No loss reads it, so DDP must not wait for its gradient."""
+        if getattr(self.backbone, "pooler", None) is not None:
+            self.backbone.pooler.requires_grad_(False)
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if module is self and hasattr(self, "output_bias"):
+            init.zeros_(self.output_bias)
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.backbone.get_input_embeddings()
+
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        self.backbone.set_input_embeddings(value)
+
+    def resize_token_embeddings(self, new_num_tokens: int | None = None, *args: Any, **kwargs: Any) -> nn.Embedding:
+        if new_num_tokens is not None and new_num_tokens <= max(self.config.marker_token_ids):
+            raise ValueError(f"A vocabulary of {new_num_tokens} would lose the markers; use len(UnterTokenizer).")
+        embeddings = self.backbone.resize_token_embeddings(new_num_tokens, *args, **kwargs)
+        if hasattr(self, "output_bias"):
+            added = embeddings.num_embeddings - len(self.output_bias)
+            self.output_bias: nn.Parameter = nn.Parameter(nn.functional.pad(self.output_bias.detach(), (0, added)))
+        return embeddings
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Load an Unter folder, an exported encoder or a supported stock encoder.
+
+        Heads that the checkpoint lacks start afresh, with a warning. Missing encoder weights are an error.
+        """
+        path, hub = pretrained_model_name_or_path, hub_options(kwargs)
+        if path is None:
+            return super().from_pretrained(None, *args, **kwargs)
+        wants_report = kwargs.pop("output_loading_info", False)
+        kwargs.setdefault("use_safetensors", True)
+        stored, _ = UnterConfig.get_config_dict(path, **hub)
+        config = kwargs.pop("config", None)
+        if not isinstance(config, PreTrainedConfig):
+            source = stored if config is None else UnterConfig.get_config_dict(config, **hub)[0]
+            config, kwargs = cls.config_class.from_dict(dict(source), return_unused_kwargs=True, **kwargs)
+        elif config.model_type != "unter":
+            config = cls.config_class.from_dict(config.to_dict(), id2label=config.id2label)
+        else:
+            config = type(config).from_dict(config.to_dict(), attn_implementation=config._attn_implementation)
+
+        source_path = path
+        if stored["model_type"] != "unter":
+            options = {**hub, "use_safetensors": kwargs.pop("use_safetensors")}
+            kwargs["state_dict"], source_path = read_stock_weights(path, config, cls._reads_mlm_head, options), None
+        with quiet_loading():
+            mismatches_allowed = kwargs.pop("ignore_mismatched_sizes", False)
+            model, report = super().from_pretrained(
+                source_path, *args, config=config, output_loading_info=True, ignore_mismatched_sizes=True, **kwargs
+            )
+        mismatched = [key for key, *_ in report["mismatched_keys"]]
+        require_encoder(path, [*report["missing_keys"], *mismatched], "backbone.")
+        if mismatched and not mismatches_allowed:
+            raise ValueError(
+                f"The head stored in {path} ({', '.join(sorted(mismatched))}) has another shape than this task and "
+                "these labels need. Pass ignore_mismatched_sizes=True to start a new one."
+            )
+        if new := sorted({key.split(".")[0] for key in [*report["missing_keys"], *mismatched]} - {"backbone"}):
+            logger.warning(f"{path} has no trained {' or '.join(new)}; {cls.__name__} starts a new one, to be trained.")
+        model.name_or_path = model.config.name_or_path = str(path)
+        model._freeze_pooler()
+        return (model, report) if wants_report else model
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **kwargs: Any) -> None:
+        """Save the weights and config, with the code that `trust_remote_code=True` needs where this package is not."""
+        if is_main_process:  # first, so that `push_to_hub=True` finds it
+            Path(save_directory).mkdir(parents=True, exist_ok=True)
+            for file in code_files():
+                (Path(save_directory) / file.name).write_bytes(file.read_bytes())
+        super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
+
+    def _mark(
+        self, text: Layout, groups: list[tuple[Tensor, list[int]]], **outputs: bool | None
+    ) -> tuple[Any, list[Tensor]]:
+        """Encode the text once, with markers for every kind of group given (equation 1).
+
+        groups: for each kind, its tokens [batch, groups, k], negative in padding, and its k marker ids.
+        Returns the backbone's output, and for each kind the states [batch, groups, k * hidden], zero in padding.
+        """
+        layout, slots = text, []
+        for tokens, marker_ids in groups:
+            if self.config.span_representation == "boundary":
+                slots.append(tokens.clamp(min=0).flatten(1))
+                continue
+            start, layout = layout.input_ids.shape[1], append_markers(layout, tokens, marker_ids)
+            slots.append(torch.arange(start, layout.input_ids.shape[1], device=tokens.device).expand(len(tokens), -1))
+        output = encode(self.backbone, layout, **outputs)
+        hidden, states = output.last_hidden_state, []
+        for index, (tokens, marker_ids) in zip(slots, groups, strict=True):
+            picked = hidden.gather(1, index[..., None].expand(-1, -1, hidden.shape[-1]))
+            shape = (*tokens.shape[:2], len(marker_ids) * hidden.shape[-1])
+            states.append(picked.view(shape) * (tokens[..., :1] >= 0))
+        return output, states
+
+
+def code_files() -> list[Path]:
+    """The source files that an Unter checkpoint carries."""
+    entry = Path(__file__).with_name("modeling.py")
+    return [entry, *map(Path, get_relative_import_files(entry))]
+
+
+def span_tokens(span_starts: Tensor, span_ends: Tensor) -> Tensor:
+    """[batch, spans, 2]: each span's first and last token."""
+    return torch.stack([span_starts, span_ends], dim=-1)
+
+
+def pair_tokens(spans: Tensor, pair_heads: Tensor, pair_tails: Tensor) -> Tensor:
+    """[batch, pairs, 4]: the first and last token of each pair's head, then of its tail; -1 in padding."""
+    ends = [spans.gather(1, index.clamp(min=0)[..., None].expand(-1, -1, 2)) for index in (pair_heads, pair_tails)]
+    return torch.cat(ends, dim=-1).masked_fill(pair_heads[..., None] < 0, -1)

@@ -1,0 +1,167 @@
+"""What the pipelines share: records in and out, streaming, and batching by length."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import Pipeline
+
+from ..data.records import ReadReport, Record, check_record
+from ..errors import InputError
+from ..model.tokenization import UnterTokenizer
+from .windows import Row, text_room, window_length
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_BATCH_SIZE = 16
+_CHUNK_BATCHES = 32  # batches' worth of records that are sorted together
+_CHUNK_CHARS = 200_000
+
+
+@dataclass
+class Job:
+    """One record on its way through the model."""
+
+    record: Record
+    rows: list[Row]
+    plan: Any = None  # what the task needs to read the logits back
+    logits: dict[int, NDArray[Any]] = field(default_factory=dict)  # by row
+
+
+@dataclass
+class Call:
+    """The settings of one call, and what it has had to trim or leave unscored."""
+
+    length: int
+    room: int
+    batch_size: int
+    report: ReadReport
+    options: dict[str, Any]
+
+
+def pad_rows(rows: list[Row], pad_token_id: int) -> dict[str, torch.Tensor]:
+    fillers = {"input_ids": pad_token_id, "token_type_ids": 0, "attention_mask": 0}
+    rows = [{"attention_mask": [1] * len(row["input_ids"]), **row} for row in rows]
+    batch = {}
+    for name in rows[0]:
+        array = np.full((len(rows), max(len(row[name]) for row in rows)), fillers.get(name, -1), dtype=np.int64)
+        for line, row in zip(array, rows, strict=True):
+            line[: len(row[name])] = row[name]
+        batch[name] = torch.from_numpy(array)
+    return batch
+
+
+def row_size(row: Row) -> int:
+    return len(row["input_ids"]) + 2 * len(row.get("span_starts", ()))
+
+
+class RecordPipeline(Pipeline):
+    """Takes a text or a record, or a list or any other iterable of them, and gives records with labels and scores.
+
+    A list gives a list. Another iterable is read lazily and gives an iterator, in the same order.
+    """
+
+    _load_tokenizer = True
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+    _pipeline_calls_generate = False
+    _options: tuple[str, ...] = ()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._tokenizer = UnterTokenizer._wrap(self.tokenizer)
+        self._labels = [self.model.config.id2label[index] for index in range(self.model.config.num_labels)]
+        self._multi_label = self.model.config.problem_type == "multi_label_classification"
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        kwargs.pop("local_files_only", None)  # `pipeline` hands this on after using it
+        if unknown := set(kwargs) - {"max_seq_length", *self._options}:
+            raise TypeError(f"{type(self).__name__} takes no argument {', '.join(sorted(unknown))}")
+        return kwargs, {}, {}
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
+        if isinstance(inputs, (str, Mapping)):
+            record = {"text": inputs} if isinstance(inputs, str) else dict(inputs)
+            if (spans := kwargs.pop("spans", None)) is not None:
+                record["spans"] = [s if isinstance(s, Mapping) else {"start": s[0], "end": s[1]} for s in spans]
+            if (pairs := kwargs.pop("pairs", None)) is not None:
+                record["relations"] = [{"head": head, "tail": tail} for head, tail in pairs]
+            return self([record], batch_size=batch_size, **kwargs)[0]
+        results = self._stream(inputs, self._call(batch_size, kwargs))
+        return list(results) if isinstance(inputs, (list, tuple)) else results
+
+    def _call(self, batch_size: int | None, kwargs: dict[str, Any]) -> Call:
+        options = self._preprocess_params | self._sanitize_parameters(**kwargs)[0]
+        length = window_length(self.model.config, options.pop("max_seq_length", None))
+        batch_size = next(size for size in (batch_size, self._batch_size, DEFAULT_BATCH_SIZE) if size is not None)
+        if batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {batch_size}")
+        return Call(length, text_room(self.model.config, length), batch_size, ReadReport(), options)
+
+    def _stream(self, inputs: Iterable[Any], call: Call, warn: bool = True) -> Iterator[Record]:
+        for records in self._chunks(inputs, call):
+            jobs = self.preprocess(records, call)
+            places = [(job, index) for job in jobs for index in range(len(job.rows))]
+            places.sort(key=lambda place: row_size(place[0].rows[place[1]]), reverse=True)
+            for start in range(0, len(places), call.batch_size):
+                batch = places[start : start + call.batch_size]
+                logits = self._forward(
+                    pad_rows([job.rows[index] for job, index in batch], self._tokenizer.pad_token_id)
+                )
+                for (job, index), row_logits in zip(batch, logits, strict=True):
+                    job.logits[index] = row_logits
+            yield from (self.postprocess(job, call) for job in jobs)
+        if warn:
+            warn_counts(call.report.counts)
+
+    def _chunks(self, inputs: Iterable[Any], call: Call) -> Iterator[list[Record]]:
+        chunk: list[Record] = []
+        chars = 0
+        for number, value in enumerate(inputs, start=1):
+            chunk.append(check_record({"text": value} if isinstance(value, str) else value, call.report, line=number))
+            chars += len(chunk[-1]["text"])
+            if len(chunk) >= _CHUNK_BATCHES * call.batch_size or chars >= _CHUNK_CHARS:
+                yield chunk
+                chunk, chars = [], 0
+        if chunk:
+            yield chunk
+
+    def _forward(self, model_inputs: dict[str, torch.Tensor], **_: Any) -> NDArray[Any]:
+        was_training = self.model.training
+        if was_training:
+            self.model.eval()
+        with torch.no_grad():
+            logits = self.model(**{name: tensor.to(self.device) for name, tensor in model_inputs.items()}).logits
+        if was_training:
+            self.model.train()
+        return logits.float().cpu().numpy()
+
+    def _decide(self, logits: NDArray[Any]) -> list[dict[str, Any]]:
+        """[items, labels] -> each item's `label` and `score`, or its `labels` (logit over 0) and their `scores`."""
+        if self._multi_label:
+            chosen = [np.flatnonzero(row > 0) for row in logits]
+            return [
+                {"labels": [self._labels[i] for i in picks], "scores": (1 / (1 + np.exp(-row[picks]))).tolist()}
+                for row, picks in zip(logits, chosen, strict=True)
+            ]
+        scores = np.exp(log_softmax(logits).max(1)).tolist()
+        return [{"label": self._labels[i], "score": score} for i, score in zip(logits.argmax(1), scores, strict=True)]
+
+
+def log_softmax(logits: NDArray[Any]) -> NDArray[Any]:
+    shifted = logits - logits.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
+def without_labels(item: Mapping[str, Any]) -> Any:
+    """A record, span or relation without what a prediction replaces, so that a gold label never passes for one."""
+    return {key: value for key, value in item.items() if key not in ("label", "labels", "score")}
+
+
+def warn_counts(counts: Counter[str]) -> None:
+    for reason, count in (+counts).items():
+        logger.warning("%s: %s", reason[0].upper() + reason[1:], f"{count:,}")

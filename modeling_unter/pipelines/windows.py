@@ -1,0 +1,101 @@
+"""Cutting a document of any length into rows. Fine-tuning and prediction cut the same way."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+from ..data.records import Span
+from ..errors import InputError
+from ..model.backbones import max_text_length
+from ..model.offsets import TokenOffsets
+from ..model.tokenization import UnterTokenizer
+
+DEFAULT_LENGTH = 256
+MAX_ITEMS = 128  # spans or pairs in a row: attention is quadratic in their markers, so more than this gains nothing
+
+TokenSpan = tuple[int, int]  # the first and the last token
+Item = tuple[int, ...]  # what a span classifier labels: the index of one span, or of a head and a tail
+Row = dict[str, list[Any]]  # a model's inputs, unpadded
+
+
+@dataclass
+class Document:
+    text: str
+    ids: list[int]  # without special tokens
+    offsets: TokenOffsets
+
+    def locate(self, spans: Sequence[Span]) -> list[TokenSpan | None]:
+        return [self.offsets.locate(span["start"], span["end"]) for span in spans]
+
+    def row(self, tokenizer: UnterTokenizer, start: int, end: int) -> Row:
+        """Token `start` becomes token 1 of the row."""
+        return {"input_ids": [tokenizer.cls_token_id, *self.ids[start:end], tokenizer.sep_token_id]}
+
+
+def encode_documents(tokenizer: UnterTokenizer, texts: Sequence[str]) -> list[Document]:
+    encoded = zip(texts, tokenizer._encode_texts(texts), strict=True)
+    return [Document(text, ids, TokenOffsets(text, encoding.offsets)) for text, (ids, encoding) in encoded]
+
+
+def window_length(config: PreTrainedConfig, asked: int | None = None) -> int:
+    """A row's tokens at most: as asked, else as in fine-tuning, else the default."""
+    most = max_text_length(config.get_text_config())
+    if asked is not None and not 16 <= asked <= most:
+        raise InputError(f"max_seq_length must lie between 16 and this encoder's {most}, not {asked}")
+    return asked or min(most, getattr(config, "max_seq_length", None) or DEFAULT_LENGTH)
+
+
+def text_room(config: PreTrainedConfig, length: int) -> int:
+    """The text tokens in a row of `length`, beside the special tokens and the `cls` head's markers."""
+    return length - 2 - (4 if getattr(config, "head", None) == "cls" else 0)
+
+
+def sliding_windows(tokens: int, room: int) -> list[tuple[int, int, int, int]]:
+    """(start, end, first owned, end of owned). Windows overlap by a quarter, and each token is owned by just one."""
+    starts = [*range(0, max(0, tokens - room), room - room // 4), max(0, tokens - room)]
+    seams = [0, *((before + room + start) // 2 for before, start in zip(starts, starts[1:], strict=False)), tokens]
+    return [(start, min(tokens, start + room), seams[i], seams[i + 1]) for i, start in enumerate(starts)]
+
+
+def close_pairs(spans: Sequence[TokenSpan | None], room: int) -> Iterator[Item]:
+    """Every ordered pair of different spans that fits one window, in time linear in their number."""
+    ordered = sorted((span, index) for index, span in enumerate(spans) if span)
+    firsts = [span[0] for span, _ in ordered]
+    for place, ((first, last), one) in enumerate(ordered):
+        for (_, other_last), other in ordered[place + 1 : bisect_right(firsts, first + room - 1)]:
+            if max(last, other_last) - first < room:
+                yield from ((one, other), (other, one))
+
+
+def span_rows(
+    tokenizer: UnterTokenizer, document: Document, spans: Sequence[TokenSpan | None], items: Sequence[Item], room: int
+) -> list[tuple[Row, list[Item]]]:
+    """Rows for a span classifier, each with its items. An item that no window can hold is in no row."""
+    tokens, stride = len(document.ids), max(1, room // 4)
+    windows: dict[int, list[Item]] = defaultdict(list)
+    for item in items:
+        located = [span for index in item if (span := spans[index])]
+        if len(located) < len(item):
+            continue
+        first, last = min(span[0] for span in located), max(span[1] for span in located)
+        if last - first < room:
+            centred = (first + last + 1 - room) // 2
+            shared = round(centred / stride) * stride  # neighbours share a window, and so a pass
+            start = shared if shared <= first and last < shared + room else max(centred, last + 1 - room)
+            windows[max(0, min(start, tokens - room))].append(item)
+
+    rows = []
+    for start, held in sorted(windows.items()):
+        for offset in range(0, len(held), MAX_ITEMS):
+            part = held[offset : offset + MAX_ITEMS]
+            used = [spans[index] or (0, 0) for item in part for index in item]
+            row = document.row(tokenizer, start, start + room)
+            row["span_starts"], row["span_ends"] = ([span[side] - start + 1 for span in used] for side in (0, 1))
+            if len(part[0]) == 2:
+                row["pair_heads"], row["pair_tails"] = (list(range(side, len(used), 2)) for side in (0, 1))
+            rows.append((row, part))
+    return rows
