@@ -1,1 +1,1 @@
-
+"""Output folders, the stock export, model cards and publishing."""

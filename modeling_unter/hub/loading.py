@@ -1,0 +1,42 @@
+"""Loading a model that a user named, with their mistakes reported as such."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from ..errors import InputError
+from ..model.configuration import FORMAT_VERSION, UnterConfig, check_format_version
+from .folders import WORK_FOLDER
+
+
+@contextmanager
+def loading(name_or_path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the errors of a `from_pretrained` call into one that names the model."""
+    path = Path(name_or_path)
+    if (path / WORK_FOLDER).is_dir() and not (path / "config.json").exists():
+        raise InputError("the run in this folder has not finished. Run its command again to resume it.", path)
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = " ".join(str(error).split())
+        if not path.exists() and isinstance(error, OSError):
+            cause = f"no such folder, and no model of that name could be fetched from the Hub ({cause})"
+        raise InputError(cause, name_or_path) from error
+
+
+def model_kind(name_or_path: str | os.PathLike[str]) -> str:
+    """The task that a model was fine-tuned for, or "encoder"."""
+    with loading(name_or_path):
+        config, _ = UnterConfig.get_config_dict(name_or_path)
+        check_format_version(config.get("unter", config).get("format_version", FORMAT_VERSION))
+    architecture = "".join(config.get("architectures") or ())
+    if architecture == "UnterForSpanClassification":
+        return str(config["task"])
+    if architecture.endswith("ForTokenClassification"):
+        return "ner"
+    return "text" if architecture.endswith("ForSequenceClassification") else "encoder"

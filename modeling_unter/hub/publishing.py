@@ -1,0 +1,122 @@
+"""Uploading a model folder as one commit. Files go up by an allow list, so that nothing private can slip in."""
+
+import logging
+from fnmatch import fnmatch
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+
+from ..errors import InputError
+from ..model.pretrained import code_files
+from .cards import renamed, render_card
+from .folders import RUN_FILE, read_json
+from .loading import model_kind
+
+logger = logging.getLogger(__name__)
+
+DECODER_FOLDER = "with-decoder"
+
+_MODEL_FILES = (
+    "config.json",
+    "model.safetensors",
+    "model-*-of-*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "sentencepiece.bpe.model",
+    "curves.png",
+    "LICENSE",
+    RUN_FILE,
+)
+
+
+def _check_name(repo_id: str) -> None:
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError as error:
+        raise InputError(f"{repo_id!r} is not a valid repository name: {error}") from None
+
+
+def check_access(repo_id: str | None, folder: Path, token: str | None = None) -> str:
+    """Before any work is spent: refuse a bad name, and a missing or rejected token. Returns the name to use."""
+    repo_id = repo_id or folder.resolve().name
+    _check_name(repo_id)
+    if not (token or get_token()):
+        raise InputError("publishing needs a Hugging Face token. Run `hf auth login`, or set HF_TOKEN.")
+    try:
+        HfApi(token=token).whoami()
+    except Exception as error:  # any other failure may have passed by the time of the upload
+        if _status(error) == 401:
+            raise InputError("the Hub rejects your token. Run `hf auth login`, or set HF_TOKEN.") from None
+    return repo_id
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _model_files(folder: Path) -> dict[str, Path | bytes]:
+    patterns = list(_MODEL_FILES)
+    if read_json(folder / "config.json").get("model_type") == "unter" or (folder / "tokenization.py").exists():
+        patterns += [file.name for file in code_files()]
+    files = sorted(path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
+    if not any(path.suffix == ".safetensors" for path in files):
+        raise InputError("holds no safetensors weights, and pickled weights are never published", folder)
+    if not (folder / "tokenizer_config.json").exists():
+        raise InputError("holds no tokenizer. Save it there with `tokenizer.save_pretrained`.", folder)
+    return {path.name: path for path in files}
+
+
+def files_to_publish(folder: Path, repo_id: str, with_decoder: bool = False) -> dict[str, Path | bytes]:
+    """Each name in the repository, with the file or the content that goes there."""
+    _check_name(repo_id)
+    if not folder.is_dir():
+        raise InputError("no such folder", folder)
+    kind = model_kind(folder)
+    files = _model_files(folder)
+    if read_json(folder / "config.json").get("architectures") == ["UnterForPretraining"]:
+        if not with_decoder:
+            raise InputError("its weights hold the decoder. Use `unter export` first, or pass --with_decoder.", folder)
+    elif with_decoder:
+        if not (folder / DECODER_FOLDER).is_dir():
+            raise InputError(f"has no {DECODER_FOLDER} folder, which `unter pretrain` writes", folder)
+        files |= {f"{DECODER_FOLDER}/{name}": path for name, path in _model_files(folder / DECODER_FOLDER).items()}
+    readme = folder / "README.md"
+    card = readme.read_text(encoding="utf-8") if readme.exists() else render_card({"kind": kind}, repo_id)
+    return files | {"README.md": renamed(card, repo_id).encode()}
+
+
+def publish(
+    folder: Path, repo_id: str, *, private: bool = False, with_decoder: bool = False, token: str | None = None
+) -> str:
+    """Upload, and return the commit's address. The folder is only read."""
+    files_to_publish(folder, repo_id, with_decoder)  # a bad folder shows before a repository is created
+    api = HfApi(token=token)
+    try:
+        repo_id = api.create_repo(repo_id, private=private or None, exist_ok=True).repo_id
+        if private and api.model_info(repo_id).private is False:
+            raise InputError(f"{repo_id} already exists and is public. Make it private first, or choose another name.")
+        files = files_to_publish(folder, repo_id, with_decoder)
+        operations = [CommitOperationAdd(name, source) for name, source in files.items()]
+        commit = api.create_commit(repo_id, operations, commit_message="Upload model")
+    except InputError:
+        raise
+    except Exception as error:  # the client raises its own errors, and those of whichever HTTP library it uses
+        refused = _status(error) in (401, 403)
+        cause = (
+            f"the Hub refused ({_status(error)}): your token needs write access to it"
+            if refused
+            else " ".join(str(error).split()) or type(error).__name__
+        )
+        raise InputError(
+            f"could not publish to {repo_id}: {cause}. The model is whole in {folder}; "
+            f"try again with `unter publish {folder} --repo_id {repo_id}`."
+        ) from error
+    logger.info("Published %s.", repo_id)
+    return str(commit.commit_url)
