@@ -1,0 +1,119 @@
+"""The model, the optimiser and one optimiser step."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import DistributedDataParallelKwargs, send_to_device
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..hub.folders import LOGS_FOLDER
+from ..hub.loading import loading
+from ..model.backbones import max_text_length
+from ..model.modeling import UnterForPretraining
+from .batches import MicroBatch
+from .settings import PretrainingSettings
+from .token_cache import NAME_LENGTH
+
+LOSSES = ("mlm_loss", "page_loss", "fact_loss")
+
+
+def make_accelerator(settings: PretrainingSettings) -> Accelerator:
+    cpu = settings.use_cpu or not torch.accelerator.is_available()
+    if cpu and settings.fp16:
+        raise InputError("--fp16 needs a GPU. On a CPU, leave it out or use --bf16.")
+    trackers = [name for name in settings.report_to or () if name != "none"]
+    try:
+        accelerator = Accelerator(
+            cpu=cpu,
+            mixed_precision="bf16" if settings.bf16 else "fp16" if settings.fp16 else "no",
+            log_with=trackers,
+            project_dir=os.path.join(settings.output_dir, LOGS_FOLDER),
+            kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)],
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if absent := set(trackers) - {"all", *map(str, accelerator.log_with)}:
+        raise InputError(f"--report_to names {', '.join(sorted(absent))}, which is not installed")
+    if accelerator.num_processes != int(os.environ.get("WORLD_SIZE", 1)):
+        raise InputError(
+            f"{os.environ.get('WORLD_SIZE')} processes were launched, but Accelerate joined {accelerator.num_processes}"
+        )
+    if settings.global_batch_size % accelerator.num_processes:
+        raise InputError(f"--global_batch_size must be a multiple of the {accelerator.num_processes} processes")
+    return accelerator
+
+
+def load_model(settings: PretrainingSettings, path: str | os.PathLike[str]) -> UnterForPretraining:
+    torch.manual_seed(settings.seed)
+    with loading(path):
+        model: UnterForPretraining = UnterForPretraining.from_pretrained(
+            path,
+            dtype=torch.float32,
+            knowledge=settings.knowledge,
+            span_representation=settings.span_representation,
+            pair_aware=settings.pair_aware,
+            decoder_layers=settings.decoder_layers,
+            decoder_window=settings.decoder_window,
+            decoder_positions=max(128, settings.page_length, 2 * NAME_LENGTH + 2),
+            ignore_mismatched_sizes=True,  # a stored decoder of another variant
+        )
+    if settings.max_seq_length > (most := max_text_length(model.config.encoder_config)):
+        raise InputError(f"takes {most} tokens at most, not --max_seq_length {settings.max_seq_length}", path)
+    for parameter in model.parameters():
+        # Weights mapped from a file are aligned by chance, and alignment changes how sums are rounded.
+        parameter.data = parameter.data.clone()
+    if settings.dropout is not None:
+        _set_dropout(model, settings.dropout)
+    if settings.gradient_checkpointing:
+        model.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+    return model.train()
+
+
+def _set_dropout(model: nn.Module, probability: float) -> None:
+    """Change the modules and not the config, so that the export fine-tunes with the backbone's own dropout."""
+    for module in model.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = probability
+        if isinstance(getattr(module, "attention_dropout", None), float):  # ModernBERT's
+            vars(module)["attention_dropout"] = probability
+
+
+def make_optimizer(model: nn.Module, settings: PretrainingSettings) -> torch.optim.Optimizer:
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, lr=settings.learning_rate, betas=(0.9, 0.98), eps=1e-6, fused=True)
+
+
+def train_step(
+    accelerator: Accelerator, model: Any, optimizer: Any, micro_batches: Sequence[MicroBatch], max_grad_norm: float
+) -> Tensor:
+    """Take one step, without waiting for the device.
+
+    Each loss is a sum over this process's targets, divided by the targets of the whole global batch. Returns this
+    process's part of each of LOSSES, and then the gradient's norm.
+    """
+    device = accelerator.device
+    counts = torch.stack([batch.targets.counts for batch in micro_batches]).sum(0)
+    counts = accelerator.reduce(counts.to(device, non_blocking=device.type == "cuda"), "sum")
+    losses = torch.zeros(len(LOSSES), device=device)
+    for batch in micro_batches:
+        torch.manual_seed(batch.dropout_seed)
+        input_ids, targets = send_to_device(
+            (batch.input_ids, batch.targets), device, non_blocking=device.type == "cuda"
+        )
+        with nullcontext() if batch is micro_batches[-1] else accelerator.no_sync(model):
+            output = model(input_ids, targets=targets._replace(counts=counts))
+            accelerator.backward(output.loss * accelerator.num_processes)  # DDP averages what should be summed
+        losses += torch.stack([output[name] for name in LOSSES])
+    norm = accelerator.clip_grad_norm_(model.parameters(), max_grad_norm or torch.inf)
+    optimizer.step()
+    optimizer.zero_grad()
+    return torch.cat([losses, norm[None]])
