@@ -7,9 +7,15 @@ import tempfile
 
 from ..data.labels import is_multi_label, respell_labels
 from ..data.loading import FORMATS, iter_records
-from ..data.records import TASKS
+from ..data.records import TASKS, Record
 
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some programs end a line at these
+
+
+def json_line(record: Record) -> str:
+    """A record on one line, as readable as standard output's encoding allows."""
+    escape = (sys.stdout.encoding or "").lower().replace("-", "") != "utf8"
+    return json.dumps(record, ensure_ascii=escape).translate(_LINE_BREAKS)
 
 
 def main(argv: list[str]) -> None:
@@ -30,8 +36,7 @@ def main(argv: list[str]) -> None:
             multi_label = multi_label or is_multi_label([record], args.task)
             print(json.dumps(record), file=waiting)
         waiting.seek(0)
-        escape = (sys.stdout.encoding or "").lower().replace("-", "") != "utf8"
         for line in waiting:
             record = json.loads(line)
             respell_labels(record, args.task, multi_label)
-            print(json.dumps(record, ensure_ascii=escape).translate(_LINE_BREAKS))
+            print(json_line(record))

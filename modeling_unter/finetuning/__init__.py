@@ -1,1 +1,1 @@
-
+"""Fine-tuning on Trainer: data, features, defaults, scoring and comparison."""

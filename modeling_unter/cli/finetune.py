@@ -1,0 +1,31 @@
+"""Fine-tune an encoder on your own NER, typing, relation or text data. The same command resumes a run."""
+
+import json
+from dataclasses import fields
+from typing import Any
+
+from transformers import TrainingArguments
+
+from ..errors import InputError
+from ..finetuning.run import finetune
+from ..finetuning.settings import PRESETS, TRAINER_DEFAULTS, FinetuningSettings
+from .arguments import Parser, value_of
+
+
+def parse(parser: Parser, argv: list[str]) -> tuple[FinetuningSettings, dict[str, Any]]:
+    """Our settings, and the other flags. `parser` has those of `FinetuningSettings` and `TrainingArguments`."""
+    parser.set_defaults(**TRAINER_DEFAULTS)
+    if (preset := value_of("--preset", argv)) is not None:
+        if preset not in PRESETS:
+            raise InputError(f"there is no preset {preset!r}; choose one of {', '.join(PRESETS)}")
+        parser.set_defaults(**PRESETS[preset])
+        argv = ["--task", PRESETS[preset]["task"], *argv]
+    flags = vars(parser.parse_args(argv))
+    return FinetuningSettings(**{field.name: flags.pop(field.name) for field in fields(FinetuningSettings)}), flags
+
+
+def main(argv: list[str]) -> None:
+    parser = Parser("finetune", f"{__doc__} Presets: {', '.join(PRESETS)}.", FinetuningSettings, TrainingArguments)
+    run = finetune(*parse(parser, parser.expand(argv)))
+    if run is not None:
+        print(json.dumps(run["scores"]))

@@ -1,0 +1,72 @@
+"""Label a file with a fine-tuned model. Prints one record a line; a plain text file is one document a line."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TextIO
+
+from ..data.loading import iter_records
+from ..data.records import ReadReport, Record
+from ..errors import InputError
+from ..finetuning.models import load_pipeline
+from ..finetuning.scoring import scores_all_pairs
+from ..pipelines.html import PAGE_END, PAGE_START, render_record
+from .convert import json_line
+from .evaluate import add_common_flags
+
+
+@contextmanager
+def _page(path: Path) -> Iterator[TextIO]:
+    """An earlier page is replaced only by a whole one."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(PAGE_START)
+            yield file
+            file.write(PAGE_END)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="unter predict", description=__doc__)
+    add_common_flags(parser)
+    parser.add_argument("--input_file", required=True)
+    parser.add_argument("--ner_model", help="a tagger that finds the spans, for typing and relations on raw text")
+    parser.add_argument("--html", type=Path, metavar="PAGE", help="also write a page of highlighted predictions")
+    args = parser.parse_args(argv)
+    device = "cpu" if args.use_cpu else None
+    task, pipeline = load_pipeline(args.model_name_or_path, device)
+    options: dict[str, Any] = {"batch_size": args.per_device_eval_batch_size}
+    if args.ner_model:
+        tagger_task, options["ner_model"] = load_pipeline(args.ner_model, device)
+        if tagger_task != "ner" or task not in ("typing", "relation"):
+            raise InputError("--ner_model takes a tagger, and goes with a typing or relation model")
+
+    def inputs() -> Iterator[Record]:
+        report = ReadReport()
+        reading = {"format": args.format, "split": args.split, "tag_column": args.tag_column}
+        for number, record in enumerate(
+            iter_records(args.input_file, task, labelled=False, report=report, **reading), 1
+        ):
+            if task in ("typing", "relation") and "spans" not in record and not args.ner_model:
+                raise InputError(
+                    f"record {number} has no spans to label. Pass --ner_model to find them.", args.input_file
+                )
+            if task == "relation" and (
+                not record.get("relations") or scores_all_pairs(pipeline.model.config, report.lists_all_relations)
+            ):
+                record.pop("relations", None)
+            yield record
+
+    with _page(args.html) if args.html else nullcontext() as page:
+        for number, record in enumerate(pipeline(inputs(), **options), start=1):
+            print(json_line(record))
+            if page:
+                page.write(render_record(record, number))
+    if args.html:
+        print(f"Wrote {args.html}.", file=sys.stderr)

@@ -1,0 +1,118 @@
+"""The flags of `unter finetune` that `TrainingArguments` lacks, and the defaults that follow from model and data."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..errors import InputError
+
+
+def _flag(default: Any, help: str, shapes: bool = True) -> Any:
+    """`shapes` says that a run cannot be resumed with another value."""
+    return field(default=default, metadata={"help": help}, compare=shapes)
+
+
+@dataclass
+class FinetuningSettings:
+    task: Literal["ner", "typing", "relation", "text"] = field(metadata={"help": "what to predict"})
+    model_name_or_path: str = field(metadata={"help": "an Unter folder, or a supported stock encoder"}, compare=False)
+    train_file: str = field(metadata={"help": "a file in any known format, or a Hub data set"}, compare=False)
+    validation_file: str | None = _flag(None, "picks the best checkpoint", shapes=False)
+    test_file: str | None = _flag(None, "scored once, at the end", shapes=False)
+    format: str | None = _flag(None, "the files' format, if detection gets it wrong")
+    tag_column: str | None = _flag(None, "which of several tag columns to read: its number, from 1, or its name")
+    train_fraction: float = _flag(1.0, "train on this share of the rows, drawn with --seed")
+    negatives: Literal["auto", "all", "none"] = _flag("auto", "whether pairs that are not listed have no relation")
+    head: Literal["levitated", "cls"] = _flag("levitated", "for typing and relations; cls is the paper's")
+    pool_span_tokens: bool = _flag(True, "also give the levitated head the mean of each span's tokens")
+    fit_head_first: bool = _flag(True, "fit the head on the frozen encoder before tuning everything")
+    freeze_encoder: bool = _flag(False, "fit the head alone, which takes one pass over the data")
+    max_seq_length: int | None = _flag(None, "tokens in a window; by default 256")
+    preset: str | None = _flag(None, "the paper's settings for a data set, which the other flags override")
+    overwrite_output_dir: bool = _flag(False, "replace an earlier run, once this one has succeeded", shapes=False)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.train_fraction <= 1:
+            raise InputError(f"--train_fraction must be above 0 and at most 1, not {self.train_fraction}")
+
+
+def _table_9(task: str, epochs: int, batch_size: int, learning_rate: float) -> dict[str, Any]:
+    return {
+        "task": task,
+        "num_train_epochs": epochs,
+        "per_device_train_batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "head": "cls",
+        "fit_head_first": False,
+        "weight_decay": 0.0,
+    }
+
+
+PRESETS = {
+    "openentity": _table_9("typing", 10, 16, 2e-5),
+    "fewnerd": _table_9("ner", 3, 8, 2e-5),
+    "wiki80": _table_9("relation", 5, 32, 3e-5),
+    "tacred": _table_9("relation", 5, 32, 2e-5),
+    "wikiet": _table_9("typing", 3, 32, 2e-5),
+}
+
+# Where our defaults differ from Trainer's. None is settled by `complete_arguments`.
+TRAINER_DEFAULTS: dict[str, Any] = {
+    "learning_rate": None,
+    "num_train_epochs": None,
+    "per_device_train_batch_size": 16,
+    "per_device_eval_batch_size": 32,
+    "warmup_steps": 0.1,
+    "weight_decay": 0.01,
+    "logging_steps": 0.1,
+    "eval_strategy": None,
+    "eval_steps": None,
+    "save_strategy": None,
+    "save_steps": None,
+    "save_total_limit": 2,
+    "load_best_model_at_end": None,
+}
+
+# The arguments that shape the weights. They are recorded, so none of them may hold a path or a token.
+SHAPING_ARGUMENTS = (
+    *("learning_rate", "lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps", "num_train_epochs", "max_steps"),
+    *("per_device_train_batch_size", "gradient_accumulation_steps", "train_sampling_strategy", "dataloader_drop_last"),
+    *("optim", "optim_args", "weight_decay", "adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm"),
+    *("label_smoothing_factor", "neftune_noise_alpha", "seed", "data_seed", "bf16", "fp16"),
+    *("eval_strategy", "eval_steps", "load_best_model_at_end", "metric_for_best_model"),
+)
+
+
+def default_learning_rate(hidden_size: int, layers: int) -> float:
+    """Small encoders need large steps: 4e-4 for BERT-tiny, 1e-4 for MiniLM-L6, 4e-5 for base and 2e-5 for large."""
+    return float(f"{min(1e-3, 4e-5 * (768 * 12 / (hidden_size * layers)) ** 0.65):.0e}")
+
+
+def default_epochs(rows: int, batch_size: int) -> int:
+    """Three epochs, or as many as 400 steps take, up to 20."""
+    return min(20, max(3, math.ceil(400 / math.ceil(rows / batch_size))))
+
+
+def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, validates: bool) -> dict[str, Any]:
+    """Fill in what the user left open. By default the run is validated and saved five times, and the best is kept."""
+    arguments = dict(given)
+
+    def default(name: str, value: Any) -> None:
+        if arguments[name] is None:
+            arguments[name] = value
+
+    default("learning_rate", default_learning_rate(encoder_config.hidden_size, encoder_config.num_hidden_layers))
+    batch_size = arguments["per_device_train_batch_size"] * arguments["gradient_accumulation_steps"]
+    if batch_size < 1:
+        raise InputError("--per_device_train_batch_size and --gradient_accumulation_steps must be at least 1")
+    default("num_train_epochs", default_epochs(rows, batch_size))
+    default("eval_strategy", ("epoch" if arguments["save_strategy"] == "epoch" else "steps") if validates else "no")
+    default("save_strategy", "epoch" if arguments["eval_strategy"] == "epoch" else "steps")
+    default("eval_steps", arguments["save_steps"] or 0.2)
+    default("save_steps", arguments["eval_steps"])
+    default("load_best_model_at_end", "no" not in (arguments["eval_strategy"], arguments["save_strategy"]))
+    if validates:
+        default("metric_for_best_model", "score")
+    elif arguments["eval_strategy"] != "no":
+        raise InputError("--eval_strategy needs a --validation_file")
+    return arguments

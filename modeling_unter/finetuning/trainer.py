@@ -1,0 +1,92 @@
+"""`Trainer`, validated through the pipeline and with a loss that accumulates exactly."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback
+
+from ..errors import InputError
+from ..metrics.scores import Scores
+from ..model.losses import classification_loss
+
+
+class _ProgressOnStderr(ProgressCallback):
+    """Trainer prints its log to standard output, which is for results."""
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
+        if state.is_world_process_zero and (
+            shown := {k: v for k, v in logs.items() if k in ("loss", "eval_score", "epoch")}
+        ):
+            tqdm.write("  ".join(f"{name} {value:.4g}" for name, value in shown.items()), file=sys.stderr)
+
+
+class _StopOnNonFinite(TrainerCallback):
+    """Check the weights before they are saved: Trainer's log filters a non-finite loss out."""
+
+    def on_step_end(self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
+        if (control.should_save or control.should_training_stop) and not all(
+            p.isfinite().all() for p in model.parameters()
+        ):
+            raise InputError(
+                f"the weights stopped being finite by step {state.global_step}. Try a lower --learning_rate."
+            )
+
+
+class _Stopwatch(TrainerCallback):
+    """Keeps the seconds spent in Trainer's log, which checkpoints carry, so that a resumed run reports them all."""
+
+    def __init__(self, seconds_before: float) -> None:
+        self.started = time.perf_counter() - seconds_before
+
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.started -= max((line.get("seconds", 0) for line in state.log_history), default=0)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if control.should_save:
+            state.log_history.append({"step": state.global_step, "seconds": self.seconds()})
+
+
+class TaskTrainer(Trainer):
+    def __init__(self, *, validate: Callable[[], Scores] | None, seconds_before: float = 0, **kwargs: Any) -> None:
+        # The stock token and sequence heads take a mean over each micro-batch, and Trainer then adds those means up.
+        super().__init__(compute_loss_func=self._loss, eval_dataset=[] if validate else None, **kwargs)
+        self.validate, self.stopwatch = validate, _Stopwatch(seconds_before)
+        self.add_callback(self.stopwatch)
+        self.remove_callback(ProgressCallback)
+        self.remove_callback(PrinterCallback)
+        self.add_callback(_StopOnNonFinite)
+        if not self.args.disable_tqdm:
+            self.add_callback(_ProgressOnStderr)
+
+    def _loss(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
+        return classification_loss(outputs.logits, labels, num_items_in_batch, self.args.label_smoothing_factor)
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        scores = self.validate() if self.validate else {}
+        metrics = {f"eval_{name}": value for name, value in scores.items() if isinstance(value, float)}
+        if (wanted := self.args.metric_for_best_model) and f"eval_{wanted.removeprefix('eval_')}" not in metrics:
+            raise InputError(f"--metric_for_best_model must be one of {', '.join(metrics)}, not {wanted}")
+        self.log(dict(metrics))
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+
+def last_whole_checkpoint(folder: Path) -> str | None:
+    """Trainer writes `trainer_state.json` last, so a checkpoint with a whole one is whole."""
+    for path in sorted(folder.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]), reverse=True):
+        try:
+            json.loads((path / "trainer_state.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            continue
+        if (path / "optimizer.pt").exists():
+            return str(path)
+    return None
