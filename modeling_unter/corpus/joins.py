@@ -92,9 +92,11 @@ WITH keys AS (
     SELECT key FROM targets WHERE is_id UNION SELECT head FROM fact_rows UNION SELECT tail FROM fact_rows
     UNION SELECT head FROM excluded_rows UNION SELECT tail FROM excluded_rows
 ), named AS (
-    SELECT key, entity FROM (SELECT key FROM keys ANTI JOIN entities ON key = id) JOIN names ON lower(key) = lower(name)
+    SELECT key, entity
+    FROM (SELECT key, regexp_replace(key, '[\\s\\p{Z}]+', ' ', 'g') AS words FROM keys ANTI JOIN entities ON key = id)
+    JOIN names ON lower(words) = lower(name)
     WHERE NOT regexp_full_match(key, 'Q[0-9]+')
-    QUALIFY rank() OVER (PARTITION BY key ORDER BY key <> name, rank) = 1
+    QUALIFY rank() OVER (PARTITION BY key ORDER BY words <> name, rank) = 1
 )
 SELECT key, entity FROM keys JOIN entities ON key = id
 UNION ALL SELECT key, min(entity) FROM named GROUP BY key HAVING min(entity) = max(entity);

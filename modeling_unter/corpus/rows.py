@@ -69,7 +69,7 @@ def cell_text(value: Any, what: str, path: Path, line: int) -> str:
     """A string or a number as trimmed text; "" where there is none."""
     try:
         if isinstance(value, str):
-            return as_text(value, what).strip()
+            return as_text(value, what).replace("\0", "").strip()
         return "" if value is None else as_label(value, what)
     except InputError as error:
         raise InputError(error.cause, path, line) from None

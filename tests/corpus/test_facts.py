@@ -6,7 +6,7 @@ from modeling_unter.corpus import alignment
 from modeling_unter.errors import InputError
 
 TEXT = "Ada founded Acme in Oslo. Ada left.\n\nOnly Oslo here."
-GLOSSARY = "id,name,aliases\nQ1,Ada,Countess\nQ2,Acme,\nQ3,Oslo,\n"
+GLOSSARY = "id,name,aliases\nQ1,Ada,Countess;Ada King\nQ2,Acme,\nQ3,Oslo,\n"
 FACTS = "Q1\tfounded\tQ2\nQ2\tbased_in\tQ3\nQ2\tfounder\tQ1\n"
 
 
@@ -23,6 +23,7 @@ def build_facts(build, write):
     [
         "Q1\tfounded\tQ2\n",
         'countess, "founded", ACME\r\n\r\n',
+        "Ada\xa0 King\tfounded\tAcme\n",
         "Object;Subject;Predicate\nAcme;Ada;founded\n",
         [{"head": "Q1", "relation": "founded", "tail": "Acme"}],
     ],
