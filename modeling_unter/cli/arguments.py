@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import yaml
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
 from ..data.files import read_text
 from ..errors import InputError
@@ -25,6 +26,9 @@ class Parser(HfArgumentParser):
             description=description,
             allow_abbrev=False,
         )
+        for action in self._actions:  # a switch that defaults to None needs no value either
+            if action.type is string_to_bool:
+                action.nargs, action.const = "?", True
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")

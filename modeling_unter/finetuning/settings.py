@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import torch
+
 from ..errors import InputError
 
 
@@ -70,6 +72,7 @@ TRAINER_DEFAULTS: dict[str, Any] = {
     "save_strategy": None,
     "save_steps": None,
     "save_total_limit": 2,
+    "dataloader_pin_memory": torch.cuda.is_available(),
     "load_best_model_at_end": None,
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tokenizers import AddedToken, Encoding
-from transformers import AutoTokenizer, BatchEncoding, TokenizersBackend
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedConfig, TokenizersBackend
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import PaddingStrategy, to_py_obj
 
@@ -44,7 +44,8 @@ class UnterTokenizer(TokenizersBackend):
         path, hub = pretrained_model_name_or_path, hub_options(kwargs)
         if get_tokenizer_config(path, **hub).get("tokenizer_class") == cls.__name__:
             return super().from_pretrained(path, *inputs, **kwargs)
-        UnterConfig.from_dict(UnterConfig.get_config_dict(path, **hub)[0])  # refuses other families by name
+        if "model_type" in (config := PreTrainedConfig.get_config_dict(path, **hub)[0]):
+            UnterConfig.from_dict(config)  # refuses other families by name
         stock = AutoTokenizer.from_pretrained(path, *inputs, **{**kwargs, "trust_remote_code": False})
         if len(stock) <= len(stock.added_tokens_decoder):  # what Transformers makes up where the files are missing
             raise OSError(f"{path} has no tokenizer files.")

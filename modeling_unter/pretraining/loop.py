@@ -144,6 +144,7 @@ class Loop:
             "text_tokens_per_second": tally["text_tokens"] / seconds,
             "padding_share": tally["padding"] / tally["slots"],
             "data_wait_share": period.waited / seconds,
+            "seconds_per_step": seconds / period.steps,
             "seconds_left": (settings.max_steps - progress.step) * seconds / period.steps,
         }
 

@@ -31,7 +31,7 @@ def make_accelerator(settings: PretrainingSettings) -> Accelerator:
         accelerator = Accelerator(
             cpu=cpu,
             mixed_precision="bf16" if settings.bf16 else "fp16" if settings.fp16 else "no",
-            log_with=trackers,
+            log_with=trackers or None,
             project_dir=os.path.join(settings.output_dir, LOGS_FOLDER),
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)],
         )
@@ -70,8 +70,13 @@ def load_model(settings: PretrainingSettings, path: str | os.PathLike[str]) -> U
     if settings.dropout is not None:
         _set_dropout(model, settings.dropout)
     if settings.gradient_checkpointing:
-        model.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+        recompute_layers(model)
     return model.train()
+
+
+def recompute_layers(model: UnterForPretraining) -> None:
+    """Switch gradient checkpointing on, under whichever name this release of Transformers has for it."""
+    getattr(model.backbone, "activation_checkpointing_enable", model.backbone.gradient_checkpointing_enable)()
 
 
 def _set_dropout(model: nn.Module, probability: float) -> None:

@@ -1,0 +1,148 @@
+"""The pipelines against one pass a pair and against the stock NER pipeline, and how they scale."""
+
+import argparse
+import gzip
+import json
+import sys
+import tempfile
+from collections import deque
+from contextlib import redirect_stdout
+from itertools import islice, permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from measuring import DEVICE, PeakMemory, in_new_process, interleaved, report, seconds
+from transformers import pipeline
+
+from modeling_unter import UnterForSpanClassification, UnterTokenizer
+from modeling_unter.cli.main import main as unter
+from modeling_unter.data.loading import iter_records
+
+
+def crowded_sentences(path: Path) -> list[dict[str, Any]]:
+    """Re-DocRED's sentences with four entities or more, with one mention of each and all ordered pairs."""
+    records = []
+    for document in json.loads(gzip.decompress(path.read_bytes())):
+        for number, words in enumerate(document["sents"]):
+            here = ([m["pos"] for m in entity if m["sent_id"] == number] for entity in document["vertexSet"])
+            places = sorted({tuple(mentions[0]) for mentions in here if mentions})
+            if len(places) >= 4:
+                starts = np.cumsum([0, *(len(word) + 1 for word in words)]).tolist()
+                spans = [{"start": starts[first], "end": starts[end] - 1} for first, end in places]
+                pairs = [{"head": head, "tail": tail} for head, tail in permutations(range(len(spans)), 2)]
+                records.append({"text": " ".join(words), "spans": spans, "relations": pairs})
+    return records
+
+
+def pair_speed(args: argparse.Namespace) -> dict[str, float]:
+    everything = crowded_sentences(args.data / "redocred/dev_revised.json.gz")
+    records = everything[:: len(everything) // args.pair_sentences][: args.pair_sentences]
+    model = UnterForSpanClassification.from_pretrained(
+        args.model, task="relation", num_labels=97, pool_span_tokens=True
+    )
+    tokenizer = UnterTokenizer.from_pretrained(args.model)
+    shared = pipeline(
+        "relation-extraction", model=model, tokenizer=tokenizer, device=DEVICE, batch_size=args.batch_size
+    )
+
+    # The baseline is spared all but the model: its batches are tokenised and sorted by length beforehand.
+    singles = []
+    for number, record in enumerate(records):
+        spans = [(span["start"], span["end"]) for span in record["spans"]]
+        for pair in permutations(range(len(spans)), 2):
+            singles.append(((number, pair), tokenizer(record["text"], spans=[spans[i] for i in pair], pairs=[(0, 1)])))
+    singles.sort(key=lambda single: len(single[1]["input_ids"]))
+    parts = [singles[start : start + args.batch_size] for start in range(0, len(singles), args.batch_size)]
+    batches = [tokenizer.pad([row for _, row in part], return_tensors="pt").to(DEVICE) for part in parts]
+    alone: list[torch.Tensor] = []
+
+    @torch.no_grad()
+    def one_pass_a_pair() -> None:
+        alone[:] = [model(**batch).logits[:, 0].cpu() for batch in batches]
+
+    shared(records[:4])
+    times = interleaved({"alone": one_pass_a_pair, "shared": lambda: shared(records)}, args.rounds, warm_up=False)
+    shared.postprocess = lambda job, _: {
+        pair: logits for row, pairs in enumerate(job.plan) for pair, logits in zip(pairs, job.logits[row], strict=False)
+    }
+    together = shared(records)
+    difference = np.stack([together[number][pair] for (number, pair), _ in singles]) - torch.cat(alone).numpy()
+    return {
+        "pairs": len(singles),
+        "pairs_per_second": len(singles) / times["shared"],
+        "pairs_over_one_pass_a_pair": times["alone"] / times["shared"],
+        "largest_logit_difference": float(np.abs(difference).max()),
+    }
+
+
+def tagging_speed(args: argparse.Namespace, tagger: str, texts: list[str]) -> dict[str, float]:
+    options = {"model": tagger, "device": DEVICE, "batch_size": args.batch_size}
+    ours, stock = (
+        pipeline("entity-recognition", **options),
+        pipeline("token-classification", aggregation_strategy="simple", **options),
+    )
+    for warmed in (ours, stock):
+        warmed(texts[:32])
+    times = interleaved({"stock": lambda: stock(texts), "ours": lambda: ours(texts)}, args.rounds, warm_up=False)
+    return {"sentences_per_second": len(texts) / times["ours"], "ner_over_stock": times["stock"] / times["ours"]}
+
+
+def cost(tagger: str, path: Path, batch_size: int) -> dict[str, float]:
+    """Seconds, and memory beyond the loaded model's, to stream a text file through the tagger."""
+    tag = pipeline("entity-recognition", model=tagger, device=DEVICE, batch_size=batch_size)
+    tag("Ada left Oslo.")
+    with PeakMemory() as memory:
+        spent = seconds(lambda: deque(tag(iter_records(path, "ner", labelled=False)), maxlen=0))
+    return {"seconds": spent, "working_mb": memory.peak - memory.start}
+
+
+def scaling(args: argparse.Namespace, tagger: str, texts: list[str], scratch: Path) -> dict[str, Any]:
+    results = {}
+    for name, separator, part in (("document", " ", texts[:200]), ("file", "\n", texts)):
+        for times in (1, 10):
+            (path := scratch / f"{name}.txt").write_text(separator.join(part * times), encoding="utf-8")
+            results[f"{name}_x{times}"] = in_new_process(cost, tagger, path, args.batch_size)
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds redocred/ and fewnerd/")
+    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--batch_size", type=int, default=16)
+    parser.add_argument("--pair_sentences", type=int, default=60)
+    parser.add_argument("--ner_sentences", type=int, default=512)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--json", action="store_true", help="print one JSON object on one line")
+    args = parser.parse_args()
+    results: dict[str, Any] = pair_speed(args)
+    texts = [
+        record["text"] for record in islice(iter_records(args.data / "fewnerd/bio_test.txt.gz"), args.ner_sentences)
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        tagger = f"{scratch}/tagger"  # a fitted head, as a random one would find an entity in every word
+        data = ["--train_file", str(args.data / "fewnerd/bio_train.txt.gz"), "--train_fraction", "0.05"]
+        with redirect_stdout(sys.stderr):
+            status = unter(
+                [
+                    "finetune",
+                    "--task",
+                    "ner",
+                    "--freeze_encoder",
+                    *data,
+                    "--model_name_or_path",
+                    args.model,
+                    "--output_dir",
+                    tagger,
+                ]
+            )
+        if status:
+            sys.exit(status)
+        results |= tagging_speed(args, tagger, texts) | scaling(args, tagger, texts, Path(scratch))
+    report(results, args.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,171 @@
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import TrainingArguments
+
+from modeling_unter.cli.arguments import Parser
+from modeling_unter.cli.finetune import parse
+from modeling_unter.finetuning import run as run_module
+from modeling_unter.finetuning.examples import read_examples
+from modeling_unter.finetuning.settings import FinetuningSettings
+from modeling_unter.finetuning.trainer import TaskTrainer
+from tests.support import argv, folder_bytes, python, save_backbone, story, unter, write_records
+
+
+@pytest.fixture
+def flags(pretrained, story_file):
+    return {
+        "task": "relation",
+        "model_name_or_path": pretrained,
+        "train_file": story_file,
+        "max_steps": 10,
+        "use_cpu": True,
+    }
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def crash_at(monkeypatch, step):
+    real = TaskTrainer.training_step
+
+    def training_step(self, *args, **kwargs):
+        if self.state.global_step == step:
+            raise KeyboardInterrupt
+        return real(self, *args, **kwargs)
+
+    monkeypatch.setattr(TaskTrainer, "training_step", training_step)
+
+
+@pytest.mark.parametrize(
+    ("task", "head"), [("ner", "cls"), ("text", "cls"), ("typing", "levitated"), ("relation", "cls")]
+)
+def test_accumulation_gives_the_same_update(task, head, tmp_path):
+    still = save_backbone("bert", tmp_path / "bert", hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
+    rows = [row | {"text": row["text"] + " then" * index} for index, row in enumerate(story()[:8])]
+    common = {
+        "task": task,
+        "head": head,
+        "model_name_or_path": still,
+        "train_file": write_records(tmp_path / "t.jsonl", rows),
+    }
+    common |= {
+        "max_steps": 1,
+        "optim": "sgd",
+        "learning_rate": 1,
+        "warmup_steps": 0,
+        "max_grad_norm": 0,
+        "no_fit_head_first": True,
+    }
+    for steps in (1, 4):
+        batches = {"per_device_train_batch_size": 8 // steps, "gradient_accumulation_steps": steps}
+        unter("finetune", **common, **batches, output_dir=tmp_path / str(steps)).json()
+    torch.testing.assert_close(weights(tmp_path / "1"), weights(tmp_path / "4"), atol=1e-5, rtol=1e-4)
+    assert weights(tmp_path / "1")["classifier.bias"].abs().max() > 1e-3
+
+
+def test_an_interrupted_run_resumes_past_a_half_written_checkpoint(flags, tmp_path, monkeypatch):
+    unter("finetune", **flags, output_dir=tmp_path / "whole").json()
+    with monkeypatch.context() as patched:
+        crash_at(patched, 7)
+        assert unter("finetune", **flags, output_dir=tmp_path / "cut").status == 130
+    (tmp_path / "cut/in-progress/checkpoint-6/trainer_state.json").write_text("{")
+    resumed = unter("finetune", **flags, output_dir=tmp_path / "cut")
+    assert resumed.status == 0 and "checkpoint-4" in resumed.err
+    torch.testing.assert_close(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
+
+
+def test_a_mid_run_checkpoint_loads_elsewhere_with_the_same_logits_and_labels(flags, tmp_path, monkeypatch):
+    from modeling_unter import UnterTokenizer
+
+    live, real = {}, TaskTrainer._save_checkpoint
+    batch = UnterTokenizer.from_pretrained(flags["model_name_or_path"])(
+        "Ada left", spans=[(0, 3), (4, 8)], pairs=[(0, 1)], return_tensors="pt"
+    )
+
+    def save(self, *args, **kwargs):
+        real(self, *args, **kwargs)
+        live["logits"] = self.model.eval()(**batch).logits.flatten().tolist()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(TaskTrainer, "_save_checkpoint", save)
+    unter("finetune", **flags, output_dir=tmp_path / "run")
+    moved = shutil.move(tmp_path / "run/in-progress/checkpoint-2", tmp_path / "moved")
+    code = """
+import json, sys, modeling_unter, transformers
+model = transformers.AutoModelForSequenceClassification.from_pretrained(sys.argv[1])
+tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
+batch = tokenizer("Ada left", spans=[(0, 3), (4, 8)], pairs=[(0, 1)], return_tensors="pt")
+print(json.dumps([model(**batch).logits.flatten().tolist(), list(model.config.id2label.values())]))
+"""
+    logits, labels = json.loads(python(code, moved))
+    assert logits == pytest.approx(live["logits"], abs=1e-5) and labels == ["no_relation", "founded", "joined"]
+
+
+@pytest.mark.parametrize("task", ["relation", "ner"])
+def test_the_best_checkpoint_is_the_one_kept(flags, story_file, tmp_path, monkeypatch, task):
+    biases, real = [], run_module.score
+
+    def score(pipeline, *args, **kwargs):
+        biases.append(pipeline.model.classifier.bias.detach().clone())
+        return real(pipeline, *args, **kwargs) | {"score": 0.9 if len(biases) == 2 else 0.1}
+
+    monkeypatch.setattr(run_module, "score", score)
+    unter("finetune", **flags | {"task": task}, validation_file=story_file, output_dir=tmp_path).json()
+    assert torch.equal(weights(tmp_path)["classifier.bias"], biases[1]) and not torch.equal(biases[1], biases[4])
+
+
+def test_changed_data_or_a_failed_run_never_replaces_a_model(flags, tmp_path):
+    flags |= {"train_file": write_records(tmp_path / "t.jsonl", story()), "output_dir": tmp_path / "out"}
+    unter("finetune", **flags).json()
+    before = folder_bytes(tmp_path / "out")
+    assert "already holds this run" in unter("finetune", **flags).err
+    write_records(flags["train_file"], story()[1:])
+    assert unter("finetune", **flags).refused("train_data was")
+    assert unter("finetune", **flags, overwrite_output_dir=True, learning_rate=1e30).refused("finite")
+    assert folder_bytes(tmp_path / "out").items() >= before.items()
+    unter("finetune", **flags | {"task": "ner"}, overwrite_output_dir=True).json()
+    assert not list((tmp_path / "out").glob("*.py"))
+
+
+def test_a_fraction_is_seeded(story_file):
+    examples = read_examples(str(story_file), "ner", "train", None, None)
+    first, again, other, fewer = (examples.sample(*args).records for args in ((0.5, 1), (0.5, 1), (0.5, 2), (0.2, 1)))
+    assert len(first) == 5 and first == again != other and all(row in first for row in fewer)
+
+
+def test_a_preset_holds_table_9_and_flags_override_it():
+    parser = Parser("finetune", "", FinetuningSettings, TrainingArguments)
+    settings, given = parse(parser, argv(preset="wiki80", model_name_or_path="m", train_file="t", num_train_epochs=50))
+    assert (settings.task, settings.head, settings.fit_head_first) == ("relation", "cls", False)
+    assert (given["learning_rate"], given["per_device_train_batch_size"], given["num_train_epochs"]) == (3e-5, 32, 50)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train_file": "missing.conll"}, "missing.conll"),
+        ({"train_fraction": 0}, "--train_fraction"),
+        ({"max_seq_length": 999}, "max_seq_length"),
+        ({"eval_strategy": "epoch"}, "--validation_file"),
+        ({"task": "parsing"}, "invalid choice"),
+        ({"lerning_rate": 1}, "--lerning_rate"),
+    ],
+)
+def test_a_mistake_is_one_message(flags, tmp_path, changes, message):
+    assert unter("finetune", **flags | changes, output_dir=tmp_path / "out").refused(message)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_bad_span_names_its_file_and_line_and_an_encoder_cannot_be_evaluated(flags, tmp_path):
+    bad = write_records(tmp_path / "bad.jsonl", [story()[0], {"text": "Ada", "spans": [{"start": 2, "end": 1}]}])
+    assert unter("finetune", **flags | {"train_file": bad}, output_dir=tmp_path / "out").refused(
+        "bad.jsonl, line 2", "reversed"
+    )
+    assert unter("evaluate", model_name_or_path=flags["model_name_or_path"], test_file=bad).refused(
+        "without a task head"
+    )
