@@ -32,7 +32,7 @@ def interleaved(works: dict[str, Callable[[], Any]], rounds: int, warm_up: bool 
 
 
 class PeakMemory(AbstractContextManager["PeakMemory"]):
-    """This process's own memory in MB, at the start and at most. Mapped files, which the system may evict, are left out."""
+    """This process's memory in MB, at the start and at most, without mapped files, which the system may evict."""
 
     def __enter__(self) -> "PeakMemory":
         self.start = self.peak = self._now()

@@ -2,12 +2,14 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from ..errors import InputError
+from .arguments import expand_home
 
 COMMANDS = {
     "demo": "run the whole path on a small built-in sample",
@@ -25,13 +27,15 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `unter COMMAND ...` and return the exit status."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+    argv = expand_home(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="unter", description="Encoders that know entities and how they relate.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1]).command
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("modeling_unter")
     handler = logging.StreamHandler()
     logger.addHandler(handler)

@@ -50,9 +50,8 @@ def main(argv: list[str]) -> None:
     def inputs() -> Iterator[Record]:
         report = ReadReport()
         reading = {"format": args.format, "split": args.split, "tag_column": args.tag_column}
-        for number, record in enumerate(
-            iter_records(args.input_file, task, labelled=False, report=report, **reading), 1
-        ):
+        records = iter_records(args.input_file, task, labelled=False, report=report, **reading)
+        for number, record in enumerate(records, start=1):
             if task in ("typing", "relation") and "spans" not in record and not args.ner_model:
                 raise InputError(
                     f"record {number} has no spans to label. Pass --ner_model to find them.", args.input_file

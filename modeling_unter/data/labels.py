@@ -1,11 +1,17 @@
 """What a task needs of labelled records: no repeats, a label on each item, and one spelling of labels for the file."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from ..errors import InputError
 from .records import ReadReport, Record
+
+_NEGATIVE_LABELS = (  # the least doubtful first
+    *("norelation", "norel", "nonrelation", "notrelated", "unrelated", "noneoftheabove", "nota"),
+    *("na", "none", "nil", "null", "other", "o"),
+)
 
 
 def task_items(record: Record, task: str | None) -> list[Any]:
@@ -100,3 +106,13 @@ def _merged(
         else:
             report.counts[f"repeated {name} dropped"] += 1
     return merged, indexes
+
+
+def find_negative_label(labels: Iterable[str]) -> str | None:
+    """The relation label that means "no relation", if there is one.
+
+    Only a whole name counts, so `per:other_family` is a relation, and so is `other` beside `no_relation`. `negative`
+    is left alone: it is a real class of sentiment and of regulation.
+    """
+    by_name = {re.sub(r"[\W_]+", "", label.casefold()): label for label in sorted(labels, reverse=True)}
+    return next((by_name[name] for name in _NEGATIVE_LABELS if name in by_name), None)

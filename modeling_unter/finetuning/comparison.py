@@ -7,6 +7,7 @@ later, and never reuses a score from other settings, data or weights.
 import hashlib
 import json
 import logging
+import os
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,8 @@ from .run import finetune, read_splits, run_identity
 from .settings import FinetuningSettings
 
 logger = logging.getLogger(__name__)
+
+RUNS_FOLDER = "compared-runs"
 
 
 @dataclass
@@ -44,8 +47,10 @@ def compare(grid: Grid, settings: FinetuningSettings, arguments: dict[str, Any])
         raise InputError("--test_file and --output_dir are required")
     if arguments["push_to_hub"]:
         raise InputError("a comparison keeps scores and no models, so there is nothing to push")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise InputError("a comparison runs in one process; start it without a launcher")
     folder = Path(arguments["output_dir"])
-    if any(folder.glob("*")) and not (folder / "runs").is_dir() and not settings.overwrite_output_dir:
+    if any(folder.glob("*")) and not (folder / RUNS_FOLDER).is_dir() and not settings.overwrite_output_dir:
         raise InputError("the folder is not empty. Choose another, or pass --overwrite_output_dir.", folder)
     cells = {
         (fraction, encoder): replace(settings, model_name_or_path=encoder, train_fraction=fraction)
@@ -54,13 +59,13 @@ def compare(grid: Grid, settings: FinetuningSettings, arguments: dict[str, Any])
     for encoder in grid.encoders:
         model_kind(encoder)  # a mistyped name shows now, and not hours later
     splits = read_splits(settings)
-    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    (folder / RUNS_FOLDER).mkdir(parents=True, exist_ok=True)
 
     names = [public_name(encoder) for encoder in grid.encoders]
     names = names if len(set(names)) == len(names) else grid.encoders
     rows: list[dict[str, Any]] = []
     for (fraction, encoder), cell in cells.items():
-        runs = [_run(folder / "runs", cell, arguments | {"seed": seed}, splits) for seed in grid.seeds]
+        runs = [_run(folder / RUNS_FOLDER, cell, arguments | {"seed": seed}, splits) for seed in grid.seeds]
         scores = [run["scores"]["test"]["score"] for run in runs]
         if is_baseline := encoder == grid.encoders[0]:
             baseline = scores
@@ -95,7 +100,7 @@ def _run(folder: Path, settings: FinetuningSettings, arguments: dict[str, Any], 
 
 
 def summarize(scores: Sequence[float], baseline: Sequence[float] | None) -> dict[str, Any]:
-    """The mean and sample deviation; and Student's test of whether the mean exceeds the baseline's, where it can tell."""
+    """The mean, the sample deviation and, where scores vary, Student's test that the mean exceeds the baseline's."""
     from scipy.stats import ttest_ind
 
     spread = statistics.stdev(scores) if len(scores) > 1 else None

@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..data.labels import labels_of, settle_labels, task_items
+from ..data.labels import find_negative_label, labels_of, settle_labels, task_items
 from ..data.loading import iter_records
 from ..data.records import ReadReport, Record
 from ..errors import InputError
 from ..hub.provenance import public_name
-from ..metrics.scores import find_negative_label
 
 NO_RELATION = "no_relation"
 

@@ -3,14 +3,14 @@
 import logging
 import random
 import tempfile
-import time
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from transformers import TrainingArguments, set_seed
 
 from ..errors import InputError
@@ -29,8 +29,8 @@ from .features import Featurizer, RowCollator
 from .models import new_model, tokenizer_to_save
 from .probe import fit_layer, frozen_features, last_layer
 from .scoring import score, warn_unseen
-from .settings import SHAPING_ARGUMENTS, FinetuningSettings, complete_arguments
-from .trainer import TaskTrainer, last_whole_checkpoint
+from .settings import SHAPING_ARGUMENTS, FinetuningSettings, check_arguments, complete_arguments
+from .trainer import last_whole_checkpoint, make_trainer
 
 logger = logging.getLogger(__name__)
 
@@ -39,11 +39,15 @@ HEAD_ITEMS = 20_000  # enough to fit a head that tuning will go on to improve
 
 def read_splits(settings: FinetuningSettings) -> dict[str, Examples]:
     sources = {"train": settings.train_file, "validation": settings.validation_file, "test": settings.test_file}
-    return {
+    splits = {
         split: read_examples(source, settings.task, split, settings.format, settings.tag_column)
         for split, source in sources.items()
         if source is not None
     }
+    for split, examples in splits.items():
+        if split != "train" and examples.records == splits["train"].records:
+            logger.warning("The %s data is the training data, so its scores say nothing about new texts.", split)
+    return splits
 
 
 def run_identity(
@@ -63,8 +67,7 @@ def finetune(
 
     `arguments` are those of `TrainingArguments`, with None where `complete_arguments` is to decide.
     """
-    if not arguments["output_dir"]:
-        raise InputError("the following arguments are required: --output_dir")
+    check_arguments(arguments)
     output_dir, token = Path(arguments["output_dir"]), arguments["hub_token"]
     repo_id = check_access(arguments["hub_model_id"], output_dir, token) if arguments["push_to_hub"] else None
     splits = splits or read_splits(settings)
@@ -128,27 +131,26 @@ def _train(job: _Job, args: TrainingArguments, splits: dict[str, Examples], fold
     with tempfile.TemporaryDirectory() as scratch:
         tokenizer = tokenizer_to_save(settings.task, job.tokenizer, Path(scratch))
     checkpoint = args.resume_from_checkpoint or last_whole_checkpoint(folder.work)
-    started = time.perf_counter()
+    validate = (
+        partial(score, pipeline, splits["validation"], batch_size, warn=False) if "validation" in splits else None
+    )
+    trainer = make_trainer(
+        model=model,
+        args=args,
+        train_dataset=job.rows,
+        data_collator=collate,
+        processing_class=tokenizer,
+        validate=validate,
+    )
     if settings.freeze_encoder or (settings.fit_head_first and not checkpoint):
         rows = job.rows if settings.freeze_encoder else _some_rows(job.rows, args.seed)
         fit_layer(last_layer(model), *frozen_features(model, rows, collate, batch_size))
     if not settings.freeze_encoder:
         if checkpoint:
             logger.info("Resuming from %s.", checkpoint)
-        trainer = TaskTrainer(
-            model=model,
-            args=args,
-            train_dataset=job.rows,
-            data_collator=collate,
-            processing_class=tokenizer,
-            validate=(lambda: score(pipeline, splits["validation"], batch_size, warn=False))
-            if "validation" in splits
-            else None,
-            seconds_before=time.perf_counter() - started,
-        )
         with quiet_loading():
             trainer.train(resume_from_checkpoint=checkpoint)
-    seconds = time.perf_counter() - started if settings.freeze_encoder else trainer.stopwatch.seconds()
+    seconds = trainer.stopwatch.seconds()
     if args.process_index != 0:
         return None
 
@@ -176,7 +178,9 @@ def _some_rows(rows: list[Row], seed: int) -> list[Row]:
     chosen, items = [], 0
     for row in random.Random(seed).sample(rows, len(rows)):
         chosen.append(row)
-        items += max(10, torch.as_tensor(row["labels"]).shape[:1].numel())  # a row costs a pass, however few it holds
+        items += max(
+            10, np.size(row["labels"], 0) if np.ndim(row["labels"]) else 1
+        )  # a row costs a pass, however small
         if items >= HEAD_ITEMS:
             break
     return chosen

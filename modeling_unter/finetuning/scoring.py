@@ -4,10 +4,11 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..data.labels import is_labelled, labels_of, task_items
+from ..data.labels import find_negative_label, is_labelled, labels_of, task_items
 from ..data.records import Record
 from ..metrics.scores import Scores, is_semeval
 from ..pipelines.base import RecordPipeline, warn_counts
+from ..pipelines.spans import negative_label
 from .examples import Examples, undecided_pairs, unseen_labels
 
 logger = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ def scores_all_pairs(config: Any, lists_all_relations: bool | None) -> bool:
     """Whether every pair of a file's spans is put to the model, and not just the listed ones."""
     if lists_all_relations is None:
         return bool(getattr(config, "all_pairs", False))
-    can_say_no = config.negative_label is not None or config.problem_type == "multi_label_classification"
+    can_say_no = negative_label(config) is not None or config.problem_type == "multi_label_classification"
     return lists_all_relations and can_say_no
 
 
@@ -103,7 +104,9 @@ def _label_scores(
 
     negative = None
     if examples.task == "relation":
-        negative = pipeline.model.config.negative_label
+        negative = negative_label(pipeline.model.config)
+        if negative is None and not all_pairs:  # a model that cannot say so still earns no F1 for it
+            negative = find_negative_label(examples.labels())
     scores = LabelSetMetric().compute(predictions=guessed, references=true, negative_label=negative)
     if all_pairs:
         del scores["accuracy"]  # it would count only the pairs that someone gave a relation

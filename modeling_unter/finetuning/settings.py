@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -87,13 +88,27 @@ SHAPING_ARGUMENTS = (
 
 
 def default_learning_rate(hidden_size: int, layers: int) -> float:
-    """Small encoders need large steps: 4e-4 for BERT-tiny, 1e-4 for MiniLM-L6, 4e-5 for base and 2e-5 for large."""
-    return float(f"{min(1e-3, 4e-5 * (768 * 12 / (hidden_size * layers)) ** 0.65):.0e}")
+    """Small encoders need large steps: 3e-4 for BERT-tiny, 9e-5 for MiniLM-L6, 4e-5 for base and 2e-5 for large."""
+    return float(f"{min(1e-3, 4e-5 * (768 * 12 / (hidden_size * layers)) ** 0.6):.0e}")
 
 
 def default_epochs(rows: int, batch_size: int) -> int:
-    """Three epochs, or as many as 400 steps take, up to 20."""
-    return min(20, max(3, math.ceil(400 / math.ceil(rows / batch_size))))
+    """Three epochs, or as many as 250 steps take, up to 20."""
+    return min(20, max(3, math.ceil(250 / math.ceil(rows / batch_size))))
+
+
+def check_arguments(arguments: dict[str, Any]) -> None:
+    """Refuse what Trainer would only stumble over later."""
+    if not arguments["output_dir"]:
+        raise InputError("the following arguments are required: --output_dir")
+    counts = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+    for name, least in {**dict.fromkeys(counts, 1), "seed": 0, "learning_rate": 0}.items():
+        if arguments[name] is not None and arguments[name] < least:
+            raise InputError(f"--{name} must be at least {least}, not {arguments[name]}")
+    if (arguments["metric_for_best_model"] or "").endswith("loss"):
+        raise InputError("validation gives scores and no loss; set --metric_for_best_model to score, f1 or accuracy")
+    if (checkpoint := arguments["resume_from_checkpoint"]) and not Path(checkpoint, "trainer_state.json").exists():
+        raise InputError("is no checkpoint. To resume a run, just repeat its command.", checkpoint)
 
 
 def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, validates: bool) -> dict[str, Any]:
@@ -106,8 +121,8 @@ def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, va
 
     default("learning_rate", default_learning_rate(encoder_config.hidden_size, encoder_config.num_hidden_layers))
     batch_size = arguments["per_device_train_batch_size"] * arguments["gradient_accumulation_steps"]
-    if batch_size < 1:
-        raise InputError("--per_device_train_batch_size and --gradient_accumulation_steps must be at least 1")
+    if arguments["dataloader_drop_last"] and rows < arguments["per_device_train_batch_size"]:
+        raise InputError(f"--dataloader_drop_last would drop all {rows} training rows")
     default("num_train_epochs", default_epochs(rows, batch_size))
     default("eval_strategy", ("epoch" if arguments["save_strategy"] == "epoch" else "steps") if validates else "no")
     default("save_strategy", "epoch" if arguments["eval_strategy"] == "epoch" else "steps")

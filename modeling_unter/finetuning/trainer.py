@@ -41,8 +41,8 @@ class _StopOnNonFinite(TrainerCallback):
 class _Stopwatch(TrainerCallback):
     """Keeps the seconds spent in Trainer's log, which checkpoints carry, so that a resumed run reports them all."""
 
-    def __init__(self, seconds_before: float) -> None:
-        self.started = time.perf_counter() - seconds_before
+    def __init__(self) -> None:
+        self.started = time.perf_counter()
 
     def seconds(self) -> float:
         return time.perf_counter() - self.started
@@ -56,10 +56,10 @@ class _Stopwatch(TrainerCallback):
 
 
 class TaskTrainer(Trainer):
-    def __init__(self, *, validate: Callable[[], Scores] | None, seconds_before: float = 0, **kwargs: Any) -> None:
+    def __init__(self, *, validate: Callable[[], Scores] | None, **kwargs: Any) -> None:
         # The stock token and sequence heads take a mean over each micro-batch, and Trainer then adds those means up.
         super().__init__(compute_loss_func=self._loss, eval_dataset=[] if validate else None, **kwargs)
-        self.validate, self.stopwatch = validate, _Stopwatch(seconds_before)
+        self.validate, self.stopwatch = validate, _Stopwatch()
         self.add_callback(self.stopwatch)
         self.remove_callback(ProgressCallback)
         self.remove_callback(PrinterCallback)
@@ -78,6 +78,17 @@ class TaskTrainer(Trainer):
         self.log(dict(metrics))
         self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
+
+
+def make_trainer(**kwargs: Any) -> TaskTrainer:
+    """Build the trainer, and try its optimiser and schedule, so that a wrong flag shows before any work is done."""
+    try:
+        trainer = TaskTrainer(**kwargs)
+        trainer.create_optimizer_and_scheduler(num_training_steps=1000)
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
+        raise InputError(" ".join(str(error).split())) from error
+    trainer.optimizer = trainer.lr_scheduler = None
+    return trainer
 
 
 def last_whole_checkpoint(folder: Path) -> str | None:

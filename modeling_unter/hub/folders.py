@@ -20,6 +20,7 @@ from ..errors import InputError
 
 RUN_FILE = "run.json"
 WORK_FOLDER = "in-progress"
+DECODER_FOLDER = "with-decoder"
 LOGS_FOLDER = "logs"  # for trackers, which write while the run lasts
 _IDENTITY_FILE = "settings.json"
 _SCRATCH = ".partial-"

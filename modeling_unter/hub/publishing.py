@@ -11,12 +11,10 @@ from huggingface_hub.utils import validate_repo_id
 from ..errors import InputError
 from ..model.pretrained import code_files
 from .cards import renamed, render_card
-from .folders import RUN_FILE, read_json
+from .folders import DECODER_FOLDER, RUN_FILE, read_json
 from .loading import model_kind
 
 logger = logging.getLogger(__name__)
-
-DECODER_FOLDER = "with-decoder"
 
 _MODEL_FILES = (
     "config.json",

@@ -18,10 +18,6 @@ _SEMEVAL_LABEL = re.compile(
     r"(Cause-Effect|Component-Whole|Content-Container|Entity-Destination|Entity-Origin|Instrument-Agency"
     r"|Member-Collection|Message-Topic|Product-Producer)\((e1,e2|e2,e1)\)"
 )
-_NEGATIVE_LABELS = (  # the least doubtful first
-    *("norelation", "norel", "nonrelation", "notrelated", "unrelated", "noneoftheabove", "nota"),
-    *("na", "none", "nil", "null", "other", "o"),
-)
 
 
 @dataclass
@@ -138,13 +134,3 @@ def is_semeval(labels: Iterable[str]) -> bool:
     """Whether these are SemEval-2010's directed labels, with or without `Other`."""
     directed = set(labels) - {"Other"}
     return bool(directed) and all(_SEMEVAL_LABEL.fullmatch(label) for label in directed)
-
-
-def find_negative_label(labels: Iterable[str]) -> str | None:
-    """The relation label that means "no relation", if there is one.
-
-    Only a whole name counts, so `per:other_family` is a relation, and so is `other` beside `no_relation`. `negative`
-    is left alone: it is a real class of sentiment and of regulation.
-    """
-    by_name = {re.sub(r"[\W_]+", "", label.casefold()): label for label in sorted(labels, reverse=True)}
-    return next((by_name[name] for name in _NEGATIVE_LABELS if name in by_name), None)

@@ -81,8 +81,8 @@ def _attention_mask(backbone: PreTrainedModel, layout: Layout) -> Tensor | dict[
     """
     keys, queries = layout.groups[:, None, None, :], layout.groups[:, None, :, None]
     visible = (keys == TEXT) | ((keys == queries) & (keys > TEXT))
-    zero = torch.zeros((), dtype=backbone.dtype, device=keys.device)
-    hidden = torch.finfo(backbone.dtype).min
+    dtype = backbone.get_input_embeddings().weight.dtype  # `backbone.dtype` fails in DataParallel's replicas
+    zero, hidden = torch.zeros((), dtype=dtype, device=keys.device), torch.finfo(dtype).min
     full = torch.where(visible, zero, hidden)
     if backbone.config.model_type != "modernbert":
         return full

@@ -63,7 +63,9 @@ class UnterPreTrainedModel(PreTrainedModel):
         """
         path, hub = pretrained_model_name_or_path, hub_options(kwargs)
         if path is None:
-            return super().from_pretrained(None, *args, **kwargs)
+            loaded = super().from_pretrained(None, *args, **kwargs)
+            (loaded[0] if isinstance(loaded, tuple) else loaded)._freeze_pooler()
+            return loaded
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.setdefault("use_safetensors", True)
         stored, _ = UnterConfig.get_config_dict(path, **hub)

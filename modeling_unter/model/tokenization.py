@@ -173,8 +173,8 @@ class UnterTokenizer(TokenizersBackend):
         columns = dict(encoded_inputs)
         if not hasattr(columns["input_ids"][0], "__len__") or getattr(columns["input_ids"][0], "ndim", 1) == 0:
             return super().pad(columns, padding, *args, **kwargs)  # one row, whose spans need no padding
-        if "label" in columns:
-            columns["labels"] = columns.pop("label")
+        if "label" in columns:  # beside `labels`, it is the record's own label for text classification
+            columns.setdefault("labels", columns.pop("label"))
         if "labels" in columns:
             columns["labels"] = _padded_labels(columns["labels"], columns.get("pair_heads", columns["span_starts"]))
         for name in SPAN_FIELDS:

@@ -1,14 +1,24 @@
 """The `entity-typing` and `relation-extraction` pipelines. All the items in a window share a pass over its text."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 from transformers import pipeline
 
+from ..data.labels import find_negative_label
 from ..data.records import Record
 from ..errors import InputError
+from ..model.targets import TokenSpan
 from .base import Call, Job, RecordPipeline, without_labels
-from .windows import Item, TokenSpan, close_pairs, encode_documents, span_rows
+from .windows import Item, close_pairs, encode_documents, span_rows
+
+
+def negative_label(config: Any) -> str | None:
+    """A relation model's label for no relation. One that its user trained has not been told, so its name must tell."""
+    if config.negative_label is not None or config.all_pairs:
+        return config.negative_label
+    return find_negative_label(config.id2label.values())
 
 
 class _SpanPipeline(RecordPipeline):
@@ -25,21 +35,21 @@ class _SpanPipeline(RecordPipeline):
         raise NotImplementedError
 
     def _find_spans(self, records: list[Record], call: Call) -> list[Record]:
-        """Give spans to the records that have none, with the NER model."""
-        bare = [record for record in records if "spans" not in record]
-        if not bare:
+        """Give spans to the records that have none, with the NER model. Without one, an empty list is counted."""
+        bare, tagger = [record for record in records if not record.get("spans")], call.options.get("ner_model")
+        if not bare or tagger is None:
+            for record in bare:
+                if "spans" not in record:
+                    raise InputError(f"{record['text'][:40]!r} has no `spans`. Give them, or an `ner_model`.")
+            call.report.counts["texts that have no spans to label"] += len(bare)
             return records
-        if (tagger := call.options.get("ner_model")) is None:
-            raise InputError(
-                f"the text {bare[0]['text'][:40]!r} has no `spans`. Give them, or an `ner_model` to find them."
-            )
         if isinstance(tagger, (str, os.PathLike)):
             name = os.fspath(tagger)
             if name not in self._taggers:
                 self._taggers[name] = pipeline("entity-recognition", model=name, device=self.device)
             tagger = self._taggers[name]
         found = iter(tagger(bare, batch_size=call.batch_size))
-        return [record if "spans" in record else next(found) for record in records]
+        return [record if record.get("spans") else next(found) for record in records]
 
     def preprocess(self, records: list[Record], call: Call) -> list[Job]:
         jobs, records = [], self._find_spans(records, call)
@@ -83,13 +93,17 @@ class RelationExtractionPipeline(_SpanPipeline):
 
     _task = "relation"
 
+    @cached_property
+    def _negative(self) -> str | None:
+        return negative_label(self.model.config)
+
     def _items(self, record: Record, spans: list[TokenSpan | None], call: Call) -> list[Item]:
         if "relations" in record:
             return list(dict.fromkeys((relation["head"], relation["tail"]) for relation in record["relations"]))
         return list(close_pairs(spans, call.room))
 
     def postprocess(self, job: Job, call: Call) -> Record:
-        decided, record, negative = self._decisions(job), job.record, self.model.config.negative_label
+        decided, record, negative = self._decisions(job), job.record, self._negative
         if "relations" in record:
             relations = [without_labels(r) | decided.get((r["head"], r["tail"]), {}) for r in record["relations"]]
             missed = sum((r["head"], r["tail"]) not in decided for r in relations)

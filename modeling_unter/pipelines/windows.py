@@ -12,12 +12,12 @@ from ..data.records import Span
 from ..errors import InputError
 from ..model.backbones import max_text_length
 from ..model.offsets import TokenOffsets
+from ..model.targets import TokenSpan
 from ..model.tokenization import UnterTokenizer
 
 DEFAULT_LENGTH = 256
 MAX_ITEMS = 128  # spans or pairs in a row: attention is quadratic in their markers, so more than this gains nothing
 
-TokenSpan = tuple[int, int]  # the first and the last token
 Item = tuple[int, ...]  # what a span classifier labels: the index of one span, or of a head and a tail
 Row = dict[str, list[Any]]  # a model's inputs, unpadded
 

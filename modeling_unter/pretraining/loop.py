@@ -94,7 +94,7 @@ class Loop:
 
                 stop, last = self._agreed_signal(signals), progress.step == settings.max_steps
                 saves = stop or last or progress.step % settings.save_steps == 0
-                measures = not stop and (last or progress.step % eval_steps == 0)
+                measures = last or (not stop and progress.step % eval_steps == 0)
                 if saves or measures or progress.step % settings.logging_steps == 0:
                     line = self._close(period)
                     bar.set_postfix({name: f"{line[name]:.2f}" for name in LOSSES if line[name]}, refresh=False)

@@ -1,11 +1,11 @@
 """Cutting sequences from the token stream, choosing their knowledge and masking them.
 
 A row is a function of the seed and its number alone. Any process can therefore build any row, and a resumed run
-needs no data state. Markers count towards a row's length and text fills the rest, so rows need no padding.
+needs no data state. Markers count towards a row's length and text fills the rest, so rows need no padding
+unless they are single sentences.
 """
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,14 @@ from ..model.configuration import UnterConfig
 from ..model.targets import IGNORE, Fact, Page, Row, fact_anchor
 from ..model.tokenization import UnterTokenizer
 from .settings import PretrainingSettings
-from .token_cache import Stream, TokenizedCorpus
+from .token_cache import StoredFact, Stream, TokenizedCorpus
 
 _ROW, _EPOCH = 0, 1  # keep the random streams apart
 _FACT_DRAWS = 32
+_PAIR_MARKERS = 4
 _MASK64 = 2**64 - 1
+
+Link = list[int]  # first token, last token, entity
 
 
 def shuffled_index(index: int, count: int, key: int) -> int:
@@ -34,16 +37,6 @@ def shuffled_index(index: int, count: int, key: int) -> int:
         index = (left << half) | right
         if index < count:
             return index
-
-
-@dataclass
-class _Item:
-    """A page or a fact that a row could take. Positions are the stream's."""
-
-    key: tuple[Any, ...]  # items with the same key share their markers
-    markers: int
-    last: int
-    values: list[int]
 
 
 class RowSampler:
@@ -71,18 +64,23 @@ class RowSampler:
         if focus is None:
             start = self._window_start(number - focused, room)
         else:
-            _, head_last, _, tail_last, _, _, sentence = self.stream.facts[focus].tolist()
-            start = max(sentence, max(head_last, tail_last) + 5 - room)
-        pages, facts, markers = self._choose_knowledge(rng, start, room, focus, tally)
+            start = max(focus.sentence_start, focus.last + 1 + _PAIR_MARKERS - room)
+        facts, links = self._knowledge_near(rng, start, room, focus)
+        end = start + room
+        if focus and self.settings.fact_sentences:
+            end, facts = focus.sentence_end, [focus]
+            links = [link for link in links if link[0] in (focus.head_first, focus.tail_first)]
+        facts, links, markers = self._fit(facts, links, start, room, tally)
 
-        text = self.stream.tokens[start : start + room - markers]
+        text = self.stream.tokens[start : min(end, start + room - markers)]
         input_ids = np.concatenate([[self.cls], text, [self.sep]]).astype(np.int64)
         shift = 1 - start
         row = Row(input_ids, self._mask(rng, input_ids))
-        row.pages = [Page((first + shift, last + shift), self.corpus.pages[entity]) for first, last, entity in pages]
-        for head_first, head_last, tail_first, tail_last, relation, entity, _ in facts:
-            head, tail = (head_first + shift, head_last + shift), (tail_first + shift, tail_last + shift)
-            row.facts.append(Fact(head, tail, self.corpus.relations[relation], self.corpus.names[entity]))
+        row.pages = [Page((first + shift, last + shift), self.corpus.pages[entity]) for first, last, entity in links]
+        row.facts = [
+            Fact(*fact.spans(shift), self.corpus.relations[fact.relation], self.corpus.names[fact.tail_entity])
+            for fact in facts
+        ]
         if self.settings.argument_mask_probability:
             for first, last in sorted({span for fact in row.facts for span in (fact.head, fact.tail)}):
                 if rng.random() < self.settings.argument_mask_probability:
@@ -97,46 +95,57 @@ class RowSampler:
         key, phase = np.random.default_rng([self.settings.seed, _EPOCH, epoch]).integers([2**62, room]).tolist()
         return min(max(0, shuffled_index(index, count, key) * room - phase), last_start)
 
-    def _draw_fact(self, rng: np.random.Generator, room: int) -> int | None:
+    def _draw_fact(self, rng: np.random.Generator, room: int) -> StoredFact | None:
         """A fact whose arguments and markers fit one row."""
         for _ in range(_FACT_DRAWS):
             relation = np.searchsorted(self.relation_odds, rng.random() * self.relation_odds[-1], side="right")
             place = self.relation_starts[relation] + rng.integers(self.stream.relation_counts[relation])
-            fact = int(self.stream.facts_by_relation[place])
-            if self.stream.facts[fact, :4].max() - self.stream.fact_starts[fact] + 5 <= room:
+            fact = StoredFact(*self.stream.facts[self.stream.facts_by_relation[place]].tolist())
+            fits = fact.last + 1 - min(fact.head_first, fact.tail_first) + _PAIR_MARKERS <= room
+            if fits and (fact.last < fact.sentence_end or not self.settings.fact_sentences):
                 return fact
         return None
 
-    def _choose_knowledge(
-        self, rng: np.random.Generator, start: int, room: int, focus: int | None, tally: Counter[str]
-    ) -> tuple[list[list[int]], list[list[int]], int]:
-        """The pages and facts of a window, and their number of markers. Facts, being scarce, get room first."""
-        levitated = self.config.span_representation == "markers"
-        facts, pages = [], []
-        if self.config.knowledge in ("both", "facts"):
-            low, high = np.searchsorted(self.stream.fact_starts, [start, start + room]).tolist()
-            for index in sorted((low + rng.permutation(high - low)).tolist(), key=lambda index: index != focus):
-                values = self.stream.facts[index].tolist()
-                anchor = fact_anchor(self.config, (values[0], values[1]), (values[2], values[3]))
-                facts.append(_Item(("fact", *anchor), levitated * len(anchor), max(values[:4]), values))
-        if self.config.knowledge in ("both", "pages"):
-            low, high = np.searchsorted(self.stream.link_starts, [start, start + room]).tolist()
-            for values in self.stream.links[low + rng.permutation(high - low)].tolist():
-                if len(self.corpus.pages[values[2]]):
-                    pages.append(_Item(("page", *values[:2]), levitated * 2, values[1], values))
+    def _knowledge_near(
+        self, rng: np.random.Generator, start: int, room: int, focus: StoredFact | None
+    ) -> tuple[list[StoredFact], list[Link]]:
+        """The facts, and the links with a page, that start in a window. The order is random, but for `focus`."""
 
-        chosen: dict[str, list[list[int]]] = {"facts": [], "pages": []}
-        marked, markers, last = set(), 0, start
-        for kind, items, limit in (("facts", facts, None), ("pages", pages, self.settings.max_pages)):
-            for item in items:
-                needed = markers + (0 if item.key in marked else item.markers)
-                if len(chosen[kind]) != limit and max(last, item.last) - start + 1 + needed <= room:
-                    chosen[kind].append(item.values)
-                    marked.add(item.key)
-                    markers, last = needed, max(last, item.last)
+        def shuffled(rows: NDArray[Any], starts: NDArray[Any]) -> list[Any]:
+            low, high = np.searchsorted(starts, [start, start + room]).tolist()
+            return list(rows[low + rng.permutation(high - low)].tolist())
+
+        facts = [StoredFact(*values) for values in shuffled(self.stream.facts, self.stream.fact_starts)]
+        links = [
+            link for link in shuffled(self.stream.links, self.stream.link_starts) if len(self.corpus.pages[link[2]])
+        ]
+        return sorted(facts, key=lambda fact: fact != focus), links
+
+    def _fit(
+        self, facts: list[StoredFact], links: list[Link], start: int, room: int, tally: Counter[str]
+    ) -> tuple[list[StoredFact], list[Link], int]:
+        """Those that fit the row along with their markers, and how many markers that takes. Facts go first."""
+        anchors = [fact_anchor(self.config, *fact.spans()) for fact in facts]
+        offers = {
+            "facts": ([(fact, anchor, fact.last) for fact, anchor in zip(facts, anchors, strict=True)], None),
+            "pages": ([(link, (link[0], link[1]), link[1]) for link in links], self.settings.max_pages),
+        }
+        chosen: dict[str, list[Any]] = {kind: [] for kind in offers}
+        markers, last = 0, start
+        for kind, (items, limit) in offers.items():
+            if self.config.knowledge not in ("both", kind):
+                continue
+            marked: set[tuple[int, ...]] = set()  # items on the same tokens share their markers
+            for item, anchor, item_last in items:
+                is_new = anchor not in marked and self.config.span_representation == "markers"
+                needed = markers + is_new * len(anchor)
+                if len(chosen[kind]) != limit and max(last, item_last) + 1 - start + needed <= room:
+                    chosen[kind].append(item)
+                    marked.add(anchor)
+                    markers, last = needed, max(last, item_last)
             tally[kind] += len(chosen[kind])
             tally[f"{kind}_passed_over"] += len(items) - len(chosen[kind])
-        return chosen["pages"], chosen["facts"], markers
+        return chosen["facts"], chosen["pages"], markers
 
     def _mask(self, rng: np.random.Generator, input_ids: NDArray[Any]) -> NDArray[Any]:
         """Mask in place, 80/10/10, and return the labels."""

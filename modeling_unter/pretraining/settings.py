@@ -37,6 +37,7 @@ class PretrainingSettings:
     descriptions: bool = _shapes(True, "use knowledge-base descriptions as text")
     fact_share: float = _shapes(0.0, "share of the sequences that are cut around a fact")
     relation_balance: float = _shapes(0.5, "for those: 0 draws every fact equally often, 1 every relation")
+    fact_sentences: bool = _shapes(False, "for those: just the sentence, that fact, and its arguments' pages")
     mlm_probability: float = _shapes(0.15, "share of the text tokens that MLM predicts")
     argument_mask_probability: float = _shapes(0.0, "chance that an argument of a fact is masked whole")
     sampled_softmax: int = _shapes(0, "negatives of a sampled softmax; 0 for the exact loss")

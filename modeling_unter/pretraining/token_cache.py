@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,13 +25,35 @@ from tqdm.auto import tqdm
 from ..corpus.store import Corpus
 from ..hub.folders import atomic_folder, read_json, write_json
 from ..model.offsets import TokenOffsets
+from ..model.targets import TokenSpan
 from ..model.tokenization import UnterTokenizer
 
-LAYOUT_VERSION = 1  # part of the cache key: raise it whenever the arrays change
+LAYOUT_VERSION = 2  # part of the cache key: raise it whenever the arrays change
 NAME_LENGTH = 32  # tokens of a relation's label, and of a tail's name
 
 _SENTENCE_START = re.compile(r"(?<=[^\sA-Z][.!?])\s+(?=[^\sa-z])|(?<=\s[.!?])\s+(?=[^\sa-z])|(?<=[。！？])")
 _BATCH_ROWS = 1024
+
+
+class StoredFact(NamedTuple):
+    """A row of `Stream.facts`. The sentence is that of the earlier argument; its end is exclusive."""
+
+    head_first: int
+    head_last: int
+    tail_first: int
+    tail_last: int
+    relation: int
+    tail_entity: int
+    sentence_start: int
+    sentence_end: int
+
+    @property
+    def last(self) -> int:
+        return max(self.head_last, self.tail_last)
+
+    def spans(self, shift: int = 0) -> tuple[TokenSpan, TokenSpan]:
+        return (self.head_first + shift, self.head_last + shift), (self.tail_first + shift, self.tail_last + shift)
+
 
 # Each array's type and columns. Spans are a first and a last token.
 _STREAM_ARRAYS = {
@@ -39,7 +61,7 @@ _STREAM_ARRAYS = {
     "link_starts": (np.int64, 1),
     "links": (np.int64, 3),  # span, entity
     "fact_starts": (np.int64, 1),  # the first token of the earlier argument
-    "facts": (np.int64, 7),  # head span, tail span, relation, tail entity, start of the sentence
+    "facts": (np.int64, len(StoredFact._fields)),
     "facts_by_relation": (np.int64, 1),
     "relation_counts": (np.int64, 1),
 }
@@ -162,7 +184,7 @@ class _StreamWriter:
         self,
         paragraph: dict[str, Any],
         ids: list[int],
-        spans: dict[int, tuple[int, int]],
+        spans: dict[int, TokenSpan],
         offsets: TokenOffsets,
         opens_document: bool,
     ) -> int:
@@ -178,19 +200,13 @@ class _StreamWriter:
                 links.append((*span, entity))
         facts = []
         if paragraph["fact_head"]:
-            breaks = (
-                offsets.locate(m.end(), len(paragraph["text"])) for m in _SENTENCE_START.finditer(paragraph["text"])
-            )
-            sentences = [self.length, *(self.length + found[0] for found in breaks if found)]
-            for head, tail, relation in zip(
-                *(paragraph[f"fact_{part}"] for part in ("head", "tail", "relation")), strict=True
-            ):
-                pairs = [pair for pair in product(mentions[head], mentions[tail]) if pair[0] != pair[1]]
-                if pairs:
-                    head_span, tail_span = min(pairs, key=lambda pair: abs(pair[0][0] - pair[1][0]))
-                    start = min(head_span[0], tail_span[0])
-                    sentence = sentences[bisect_right(sentences, start) - 1]
-                    facts.append((start, *head_span, *tail_span, relation, tail, sentence))
+            borders = [self.length + token for token in _sentence_borders(paragraph["text"], offsets, len(ids))]
+            triples = zip(paragraph["fact_head"], paragraph["fact_relation"], paragraph["fact_tail"], strict=True)
+            for head, relation, tail in triples:
+                if pair := _closest_mentions(mentions[head], mentions[tail], borders):
+                    start = min(pair)[0]
+                    after = bisect_right(borders, start)
+                    facts.append((start, *pair[0], *pair[1], relation, tail, borders[after - 1], borders[after]))
         facts.sort()
         self._write("tokens", ids)
         self._write("links", links)
@@ -202,9 +218,27 @@ class _StreamWriter:
 
     def index_relations(self, relations: int) -> None:
         self.files["facts"].flush()
-        column = _mapped(self.paths["facts"], *_STREAM_ARRAYS["facts"])[:, 4]
+        column = _mapped(self.paths["facts"], *_STREAM_ARRAYS["facts"])[:, StoredFact._fields.index("relation")]
         self._write("facts_by_relation", np.argsort(column, kind="stable"))
         self._write("relation_counts", np.bincount(column, minlength=relations))
+
+
+def _sentence_borders(text: str, offsets: TokenOffsets, tokens: int) -> list[int]:
+    """The first token of each sentence, and then the paragraph's end."""
+    starts = (offsets.locate(match.end(), len(text)) for match in _SENTENCE_START.finditer(text))
+    return [0, *(found[0] for found in starts if found), tokens]
+
+
+def _closest_mentions(
+    heads: list[TokenSpan], tails: list[TokenSpan], borders: list[int]
+) -> tuple[TokenSpan, TokenSpan] | None:
+    """The nearest two, within one sentence if any are."""
+
+    def distance(pair: tuple[TokenSpan, TokenSpan]) -> tuple[bool, int]:
+        (head, _), (tail, _) = pair
+        return bisect_right(borders, head) != bisect_right(borders, tail), abs(head - tail)
+
+    return min((pair for pair in product(heads, tails) if pair[0] != pair[1]), key=distance, default=None)
 
 
 def _paragraphs(corpus: Corpus, tokenizer: UnterTokenizer, descriptions: bool) -> Iterator[tuple[dict[str, Any], Any]]:

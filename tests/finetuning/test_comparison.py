@@ -41,5 +41,7 @@ def test_a_comparison_resumes_widens_and_never_reuses_other_settings(
     assert (tmp_path / "results.png").stat().st_size > 1000 and not list(tmp_path.rglob("*.safetensors"))
     unter("compare", **flags | {"seeds": [1]}, fractions=[1], head="cls")
     assert len(runs) == 10
+    (tmp_path / "mine" / "runs").mkdir(parents=True)
+    assert unter("compare", **flags | {"output_dir": tmp_path / "mine"}).refused("not empty")
     assert unter("compare", **flags, seed=1).refused("--seeds")
     assert unter("compare", **flags | {"encoders": [backbone(), tmp_path / "typo"]}).refused("typo")

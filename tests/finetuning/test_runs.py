@@ -154,6 +154,13 @@ def test_a_preset_holds_table_9_and_flags_override_it():
         ({"eval_strategy": "epoch"}, "--validation_file"),
         ({"task": "parsing"}, "invalid choice"),
         ({"lerning_rate": 1}, "--lerning_rate"),
+        ({"report_to": "wandb"}, "wandb"),
+        ({"resume_from_checkpoint": "true"}, "no checkpoint"),
+        ({"optim": "adamw_bnb_8bit"}, "bitsandbytes"),
+        ({"lr_scheduler_type": "cosine_with_min_lr"}, "min_lr"),
+        ({"dataloader_drop_last": True}, "would drop all"),
+        ({"seed": -1}, "--seed must be"),
+        ({"metric_for_best_model": "loss"}, "no loss"),
     ],
 )
 def test_a_mistake_is_one_message(flags, tmp_path, changes, message):
@@ -169,3 +176,12 @@ def test_a_bad_span_names_its_file_and_line_and_an_encoder_cannot_be_evaluated(f
     assert unter("evaluate", model_name_or_path=flags["model_name_or_path"], test_file=bad).refused(
         "without a task head"
     )
+
+
+def test_a_settings_file_may_name_the_home_folder(flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_records(tmp_path / "rows.jsonl", story())
+    given = {name: str(value) for name, value in flags.items()} | {"train_file": "~/rows.jsonl", "output_dir": "~/out"}
+    (tmp_path / "run.json").write_text(json.dumps(given))
+    result = unter("finetune", tmp_path / "run.json", "--test_file=~/rows.jsonl")
+    assert (tmp_path / "out" / "model.safetensors").exists() and "test data is the training data" in result.err

@@ -117,11 +117,15 @@ def test_a_label_that_training_never_had_is_named_and_missed(finetuned, evaluate
     assert result.json()["accuracy"] == 0.5 and "never had, which are scored as misses: fjord (1)" in result.err
 
 
-def test_predicting_no_relation_everywhere_scores_no_f1(fit, evaluate):
+@pytest.mark.parametrize("own_trainer", [False, True])
+def test_predicting_no_relation_everywhere_scores_no_f1(fit, evaluate, own_trainer):
     def row(text, label):
         return record(text, ("Ada", None), (text.split()[-1], None), relations=[(0, 1, label)])
 
     model = fit("relation", [row("Ada left Oslo", "no_relation"), row("Ada founded Acme", "founded")])
+    if own_trainer:  # which records no negative label
+        config = json.loads((model / "config.json").read_text())
+        (model / "config.json").write_text(json.dumps(config | {"negative_label": None}))
     scores = evaluate(model, [row("Ada left Oslo", "no_relation")] * 9 + [row("Ada left Oslo", "founded")]).json()
     assert (scores["accuracy"], scores["f1"], scores["score_name"]) == (0.9, 0, "f1")
 

@@ -26,13 +26,14 @@ def test_the_usage_example_runs_and_no_path_is_recorded(
             assert tmp_path_factory.getbasetemp().name not in path.read_text(), path.name
 
 
-def test_the_metadata_holds_the_lineage_and_the_measured_scores(pretrained, story_file, tmp_path):
+@pytest.mark.parametrize("part", ["", "with-decoder"])
+def test_the_metadata_holds_the_lineage_and_the_measured_scores(pretrained, story_file, tmp_path, part):
     start = shutil.copytree(pretrained, tmp_path / "start")
     run = json.loads((start / "run.json").read_text())
     (start / "run.json").write_text(json.dumps(run | {"source": {"base_model": "google-bert/bert-base-uncased"}}))
     (start / "README.md").write_text("---\nlicense: apache-2.0\n---\n")
     flags = {"task": "ner", "train_file": story_file, "test_file": story_file, "freeze_encoder": True}
-    scores = unter("finetune", **flags, model_name_or_path=start, output_dir=tmp_path / "out").json()["test"]
+    scores = unter("finetune", **flags, model_name_or_path=start / part, output_dir=tmp_path / "out").json()["test"]
     card = ModelCard.load(tmp_path / "out" / "README.md")
     assert (card.data.base_model, card.data.license, card.data.pipeline_tag) == (
         "google-bert/bert-base-uncased",

@@ -13,11 +13,13 @@ from tests.support import python, unter
 STOCK_CLASSES = """
 import json, sys, transformers
 report = {}
-for head in ("", "ForMaskedLM", "ForTokenClassification", "ForSequenceClassification", "ForQuestionAnswering", "ForMultipleChoice"):
+heads = ("MaskedLM", "TokenClassification", "SequenceClassification", "QuestionAnswering", "MultipleChoice")
+for head in ("", *(f"For{name}" for name in heads)):
     model, info = getattr(transformers, f"AutoModel{head}").from_pretrained(sys.argv[1], output_loading_info=True)
     report[type(model).__name__] = sorted({key.split(".")[0] for key in info["missing_keys"]})
 report["tokenizer"] = type(transformers.AutoTokenizer.from_pretrained(sys.argv[1])).__name__
-report["tags"] = [found["entity_group"] for found in transformers.pipeline("ner", sys.argv[2], aggregation_strategy="first")("Ada left Oslo.")]
+tagger = transformers.pipeline("ner", sys.argv[2], aggregation_strategy="first")
+report["tags"] = [found["entity_group"] for found in tagger("Ada left Oslo.")]
 print(json.dumps(report))
 """
 
@@ -31,7 +33,8 @@ def logits():
     return model.eval()(**tokenizer("Ada left", return_tensors="pt", **marks)).logits.flatten().tolist()
 before = logits()
 args = transformers.TrainingArguments(target, max_steps=2, learning_rate=1e-2, use_cpu=True, save_strategy="no")
-trainer = transformers.Trainer(model, args, train_dataset=[{**tokenizer("Ada left", **marks), "labels": [1]}], processing_class=tokenizer)
+rows = [{**tokenizer("Ada left", **marks), "labels": [1]}]
+trainer = transformers.Trainer(model, args, train_dataset=rows, processing_class=tokenizer)
 trainer.train()
 trainer.save_model()
 print(json.dumps([before, logits()]))

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 
+from modeling_unter.data.labels import find_negative_label
 from modeling_unter.data.tags import spans_from_tags
 from modeling_unter.errors import InputError
 from modeling_unter.metrics.scores import (
     entity_scores,
-    find_negative_label,
     is_semeval,
     label_set_scores,
     semeval_scores,

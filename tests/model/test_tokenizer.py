@@ -83,5 +83,6 @@ def test_the_collator_pads_spans_and_labels(load):
     assert batch["labels"].tolist() == [[1, 0], [2, -100], [-100, -100]]
     multi = UnterDataCollator(tokenizer)([rows[1] | {"labels": [[0.0, 1.0]]}, rows[2]])
     assert multi["labels"].tolist() == [[[0, 1]], [[-100, -100]]]
+    assert UnterDataCollator(tokenizer)([rows[0] | {"label": 7}])["labels"].tolist() == [[1, 0]]
     with pytest.raises(ValueError, match="1 labels for 2"):
         UnterDataCollator(tokenizer)([rows[0] | {"labels": [1]}])

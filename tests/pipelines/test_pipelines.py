@@ -90,7 +90,7 @@ def test_relations_from_given_spans_given_pairs_or_a_tagger(relations, finetuned
     spans = [(0, 3), (12, 16)]
     assert triples(relations("Ada founded Acme.", spans=spans)) == [("Ada", "founded", "Acme")]
     assert triples(relations("Ada founded Acme.", spans=spans, pairs=[(1, 0)])) == [("Acme", "no_relation", "Ada")]
-    found = relations(["Bo joined Acme.", "Ada left Oslo.", ""], ner_model=finetuned("ner"))
+    found = relations([{"text": "Bo joined Acme.", "spans": []}, "Ada left Oslo.", ""], ner_model=finetuned("ner"))
     assert list(map(triples, found)) == [[("Bo", "joined", "Acme")], [], []]
     with pytest.raises(InputError, match="ner_model"):
         relations("Ada founded Acme.")

@@ -48,5 +48,12 @@ def test_two_processes_equal_one_that_accumulates(pretrain_flags, tmp_path, monk
 
 def test_fine_tuning_runs_in_two_processes(pretrained, story_file, tmp_path):
     flags = {"task": "relation", "model_name_or_path": pretrained, "train_file": story_file, "use_cpu": True}
-    run = torchrun("run_downstream.py", **flags, validation_file=story_file, max_steps=10, output_dir=tmp_path)
+    run = torchrun(
+        "run_downstream.py",
+        **flags,
+        validation_file=story_file,
+        gradient_checkpointing=True,
+        max_steps=10,
+        output_dir=tmp_path,
+    )
     assert run["compute"]["processes"] == 2 and run["scores"]["validation"]["f1"] > 0

@@ -1,3 +1,4 @@
+import tracemalloc
 from collections import Counter
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from modeling_unter import UnterForPretraining, UnterTokenizer
 from modeling_unter.corpus.store import open_corpus
+from modeling_unter.model.offsets import TokenOffsets
 from modeling_unter.model.targets import IGNORE
 from modeling_unter.pretraining import token_cache
 from modeling_unter.pretraining.batches import step_batch
@@ -92,6 +94,45 @@ def test_text_and_markers_fill_the_rows(sampler, pair_aware):
     assert [batch.micro_batches[0].input_ids.shape for batch in batches] == [(8, 16)] * 18 + [(8, 32)] * 2
     tally = sum((batch.tally for batch in batches), Counter())
     assert tally["padding"] < 0.02 * tally["slots"] and tally["pages"] and tally["pages_passed_over"]
+
+
+def test_a_fact_sentence_holds_its_fact_and_is_the_controls_text_too(sampler):
+    options = {"fact_share": 1, "fact_sentences": True, "mlm_probability": 0}
+    made, tokenizer = sampler(**options)
+    found = rows(made, 20)
+    made.config.knowledge = "none"
+    for row, control in zip(found, rows(made, 20), strict=True):
+        text = tokenizer.decode(row.input_ids[1:-1])
+        (fact,) = row.facts
+        assert text.endswith(".") and text.count(".") == 1 and tokenizer.sep_token not in text
+        assert row.pages and {page.span for page in row.pages} <= {fact.head, fact.tail}
+        assert np.array_equal(control.input_ids, row.input_ids) and not control.facts and not control.pages
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("Ada left. Then J. R. Bo left in 1.5 days! Why?", 3),
+        ("It is big . Ada saw e.g. this.", 2),
+        ("在北京。在北京。", 2),
+    ],
+)
+def test_sentences_end_at_stops_but_not_at_initials(text, sentences):
+    offsets = TokenOffsets(text, [(index, index + 1) for index in range(len(text))])
+    assert len(token_cache._sentence_borders(text, offsets, len(text))) == sentences + 1
+
+
+def test_memory_for_batches_does_not_grow_with_the_corpus(sampler, tmp_path):
+    made, tokenizer = sampler()
+    peaks = []
+    for copies in (1000, 10_000):
+        np.tile(made.stream.tokens, copies).tofile(tmp_path / str(copies))
+        tracemalloc.start()
+        stream = replace(made.stream, tokens=token_cache._mapped(tmp_path / str(copies), np.int32))
+        step_batch(RowSampler(made.corpus, stream, tokenizer, made.config, made.settings), 0)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
 
 
 def test_arguments_are_masked_whole(sampler):

@@ -91,6 +91,12 @@ def test_a_signal_saves_first(pretrained, pretrain_flags, tmp_path, monkeypatch,
     assert weights(tmp_path) == weights(pretrained)
 
 
+def test_a_signal_in_the_last_step_keeps_the_held_out_scores(pretrain_flags, tmp_path, monkeypatch):
+    at_step(monkeypatch, 6, lambda _: os.kill(os.getpid(), signal.SIGTERM))
+    assert unter("pretrain", **pretrain_flags, output_dir=tmp_path).status == 143
+    assert unter("pretrain", **pretrain_flags, output_dir=tmp_path).json()["scores"]["held_out_mlm_loss"] > 0
+
+
 def test_other_settings_or_another_corpus_are_refused_by_name(interrupted, pretrain_flags, tmp_path):
     before = folder_bytes(interrupted)
     refusal = unter("pretrain", **pretrain_flags | {"learning_rate": 0.5}, output_dir=interrupted)

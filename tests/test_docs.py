@@ -1,0 +1,46 @@
+import re
+
+import pytest
+
+import modeling_unter
+from tests.support import ROOT, unter
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/finetuning.md"])
+def test_the_python_examples_run(page, pretrained, finetuned, story_file, tmp_path, monkeypatch, capsys):
+    given = {
+        "unter-base": pretrained,
+        "tagger": finetuned("ner"),
+        "relations": finetuned("relation"),
+        "train.jsonl": story_file,
+    }
+    for name, target in given.items():
+        (tmp_path / name).symlink_to(target)
+    monkeypatch.chdir(tmp_path)
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        exec(code, {})
+    assert "'label': 'founded'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_public_names_are_these():
+    classes = ["UnterConfig", "UnterDataCollator", "UnterForPretraining", "UnterForSpanClassification", "UnterModel"]
+    assert modeling_unter.__all__ == [*classes, "UnterTokenizer", "load_examples"]
+
+
+def test_the_demo_runs_from_corpus_to_prediction(backbone, tmp_path):
+    result = unter("demo", model_name_or_path=backbone(), output_dir=tmp_path)
+    assert result.status == 0, result.err
+    assert re.search(r"Frida Kahlo --\[(flows through|place of birth|notable work)\]--> Mexico City", result.out)
+    assert (tmp_path / "encoder" / "model.safetensors").exists()
