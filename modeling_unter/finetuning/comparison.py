@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..errors import InputError
 from ..hub.cards import table
@@ -156,5 +156,5 @@ def plot(results: dict[str, Any], path: Path) -> None:
     axes.set_xticks(range(len(fractions)), [f"{100 * fraction:g}%" for fraction in fractions])
     axes.margins(y=0.1)
     names = [name.replace("$", r"\$") for name in encoders]  # or Matplotlib would read them as formulas
-    figure.legend(bars, names, loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(cast(Any, bars), names, loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)

@@ -126,7 +126,7 @@ class RowSampler:
     ) -> tuple[list[StoredFact], list[Link], int]:
         """Those that fit the row along with their markers, and how many markers that takes. Facts go first."""
         anchors = [fact_anchor(self.config, *fact.spans()) for fact in facts]
-        offers = {
+        offers: dict[str, tuple[list[Any], int | None]] = {
             "facts": ([(fact, anchor, fact.last) for fact, anchor in zip(facts, anchors, strict=True)], None),
             "pages": ([(link, (link[0], link[1]), link[1]) for link in links], self.settings.max_pages),
         }

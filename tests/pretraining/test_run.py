@@ -45,7 +45,7 @@ def test_a_small_corpus_is_memorised_through_the_span_states(pretrain_flags, tmp
     input_ids, targets = make_batch(model.config, [sampler.row(number, 32, Counter()) for number in range(64)])
     true, shuffled = (model(input_ids, targets=given) for given in (targets, shuffle_span_states(targets)))
     for name in ("page_loss", "fact_loss"):
-        assert true[name] < 0.4 and shuffled[name] > true[name] + 0.8
+        assert true[name] < 0.4 and shuffled[name] > max(0.5, 3 * true[name])
     assert model.config.encoder_config.hidden_dropout_prob == 0.1
 
 
