@@ -162,7 +162,8 @@ def make_batch(config: UnterConfig, rows: Sequence[Row]) -> tuple[Tensor, Target
 def sample_vocabulary(targets: Targets, vocab_size: int, negatives: int, rng: np.random.Generator) -> Targets:
     """Narrow the softmax to the batch's own targets and `negatives` other rows, drawn uniformly.
 
-    Each drawn row is weighted by the number of rows it stands for, so the normaliser is estimated without bias.
+    Each drawn row is weighted by the number of rows it stands for, so the normaliser is estimated without bias. With no
+    negatives it is not estimated at all: the loss then contrasts the batch's targets with one another.
     """
     used, labels = np.unique(targets.labels.numpy(), return_inverse=True)
     unused = np.ones(vocab_size, dtype=bool)

@@ -40,7 +40,7 @@ def step_batch(sampler: RowSampler, step: int, rank: int = 0, world_size: int = 
             config, [sampler.row(n, settings.length_at(step), batch.tally) for n in numbers]
         )
         rng = np.random.default_rng([settings.seed, _MICRO_BATCH, start])
-        if settings.sampled_softmax:
+        if settings.sampled_softmax or settings.in_batch_softmax:
             targets = sample_vocabulary(targets, config.encoder_config.vocab_size, settings.sampled_softmax, rng)
         batch.micro_batches.append(MicroBatch(input_ids, targets, int(rng.integers(2**62))))
         groups = targets.groups.numpy()

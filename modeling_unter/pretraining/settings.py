@@ -41,6 +41,7 @@ class PretrainingSettings:
     mlm_probability: float = _shapes(0.15, "share of the text tokens that MLM predicts")
     argument_mask_probability: float = _shapes(0.0, "chance that an argument of a fact is masked whole")
     sampled_softmax: int = _shapes(0, "negatives of a sampled softmax; 0 for the exact loss")
+    in_batch_softmax: bool = _shapes(False, "normalise over the targets of the same forward pass alone")
 
     max_steps: int = _shapes(1000, "optimiser steps")
     global_batch_size: int = _shapes(16, "sequences a step, over all processes; accumulation follows from it")
@@ -85,6 +86,8 @@ class PretrainingSettings:
                 raise InputError(f"--{name} must lie between 0 and 1, not {value}")
         if self.bf16 and self.fp16:
             raise InputError("choose one of --bf16 and --fp16")
+        if self.sampled_softmax and self.in_batch_softmax:
+            raise InputError("--sampled_softmax needs --in_batch_softmax false; a recipe may have switched that on")
         if (self.short_seq_length or 0) > self.max_seq_length:
             raise InputError("--short_seq_length must not exceed --max_seq_length")
 

@@ -160,3 +160,11 @@ def test_the_learning_rate_warms_up_and_decays():
     chosen = PretrainingSettings("", "", max_steps=20, learning_rate=1.0)
     assert [chosen.learning_rate_at(step) for step in (0, 1, 2, 11, 19)] == [0.5, 1, 1, 0.5, 1 / 18]
     assert replace(chosen, warmup_steps=4).learning_rate_at(0) == 0.25
+
+
+@pytest.mark.parametrize(("options", "others"), [({"in_batch_softmax": True}, 0), ({"sampled_softmax": 5}, 5)])
+def test_a_narrowed_softmax_holds_the_targets_and_the_negatives_asked_for(sampler, options, others):
+    exact, narrowed = (step_batch(sampler(**given)[0], 0).micro_batches[0].targets for given in ({}, options))
+    assert narrowed.candidates[narrowed.labels].tolist() == exact.labels.tolist()
+    assert len(narrowed.candidates) == len(exact.labels.unique()) + others
+    assert narrowed.log_weights.count_nonzero() == others

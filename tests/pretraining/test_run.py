@@ -137,6 +137,7 @@ def test_a_bad_settings_file_is_named_with_its_line(tmp_path, content, message):
         ({"max_steps": 0}, "--max_steps must be at least 1"),
         ({"max_seq_length": 512}, "130 tokens at most"),
         ({"fp16": True}, "needs a GPU"),
+        ({"sampled_softmax": 8, "in_batch_softmax": True}, "--in_batch_softmax false"),
         ({"name_links": "false"}, "nothing to inject"),
         ({"report_to": "wandb"}, "not installed"),
         ({"model_name_or_path": SAMPLE}, "no config.json"),
