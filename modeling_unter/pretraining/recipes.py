@@ -22,7 +22,38 @@ _PAPER: dict[str, Any] = {
     "max_eval_samples": 512,
 }
 
+# For a CPU and a small corpus. docs/results.md says how these were chosen.
+_SHORT: dict[str, Any] = {
+    "pair_aware": True,
+    "fact_sentences": True,
+    "argument_mask_probability": 0.3,
+    "in_batch_softmax": True,
+    "dropout": 0.0,
+    "max_seq_length": 48,
+    "page_length": 16,
+    "max_pages": 4,
+    "global_batch_size": 32,
+    "per_device_train_batch_size": 32,
+    "max_eval_samples": 256,
+}
+
 RECIPES: dict[str, dict[str, Any]] = {
+    "tiny": {
+        **_SHORT,
+        "model_name_or_path": "google/bert_uncased_L-2_H-128_A-2",
+        "fact_share": 0.25,
+        "learning_rate": 8e-4,
+        "max_steps": 6000,
+        "save_steps": 500,
+        "logging_steps": 50,
+    },
+    "small": {
+        **_SHORT,
+        "model_name_or_path": "sentence-transformers/all-MiniLM-L6-v2",
+        "fact_share": 0.5,
+        "learning_rate": 3e-4,
+        "max_steps": 1000,
+    },
     "paper": _PAPER,
     "paper-large": _PAPER | {"model_name_or_path": "google-bert/bert-large-uncased", "per_device_train_batch_size": 8},
     "paper-roberta-large": _PAPER
