@@ -16,14 +16,19 @@ from ..hub.loading import loading
 from ..model.backbones import max_text_length
 from ..model.modeling import UnterForPretraining
 from .batches import MicroBatch
+from .cpu_attention import use_cpu_attention
 from .settings import PretrainingSettings
 from .token_cache import NAME_LENGTH
 
 LOSSES = ("mlm_loss", "page_loss", "fact_loss")
 
 
+def _on_cpu(settings: PretrainingSettings) -> bool:
+    return settings.use_cpu or not torch.accelerator.is_available()
+
+
 def make_accelerator(settings: PretrainingSettings) -> Accelerator:
-    cpu = settings.use_cpu or not torch.accelerator.is_available()
+    cpu = _on_cpu(settings)
     if cpu and settings.fp16:
         raise InputError("--fp16 needs a GPU. On a CPU, leave it out or use --bf16.")
     trackers = [name for name in settings.report_to or () if name != "none"]
@@ -69,6 +74,8 @@ def load_model(settings: PretrainingSettings, path: str | os.PathLike[str]) -> U
         parameter.data = parameter.data.clone()
     if settings.dropout is not None:
         _set_dropout(model, settings.dropout)
+    if _on_cpu(settings) and not settings.torch_compile:  # the compiler fuses dropout by itself
+        use_cpu_attention(model.backbone)
     if settings.gradient_checkpointing:
         recompute_layers(model)
     return model.train()
