@@ -82,6 +82,8 @@ def read_table(path: FilePath, required: Columns, optional: Columns) -> Iterator
     for number, cells in _rows(path, header, quoted):
         if not "".join(cells).strip() or (width > 1 and [cells[0].lstrip("\ufeff"), *cells[1:]] == header.cells):
             continue
+        if cells == ["```"] and header.line > 1:  # closes the Markdown fence that was passed over as a title
+            continue
         if "".join(cells[width:]).strip():
             cause = f"the row has {len(cells)} cells and the header {width}; quote cells that hold {header.delimiter!r}"
             raise InputError(cause, path, number)

@@ -155,3 +155,7 @@ def test_quotes_in_a_glue_file_are_text(write):
 def test_bad_tables(write, text, message):
     with pytest.raises(InputError, match=message):
         table(write(text))
+
+
+def test_a_table_copied_with_its_markdown_fence_reads_like_the_clean_one(write):
+    assert table(write("```csv\ntext,gold label\nAda,x\n```\n")) == [(3, {"text": "Ada", "label": "x"})]
