@@ -1,6 +1,7 @@
 """Fine-tune an encoder on your own NER, typing, relation or text data. The same command resumes a run."""
 
 import json
+import sys
 from dataclasses import fields
 from typing import Any
 
@@ -26,6 +27,8 @@ def parse(parser: Parser, argv: list[str]) -> tuple[FinetuningSettings, dict[str
 
 def main(argv: list[str]) -> None:
     parser = Parser("finetune", f"{__doc__} Presets: {', '.join(PRESETS)}.", FinetuningSettings, TrainingArguments)
-    run = finetune(*parse(parser, parser.expand(argv)))
-    if run is not None:
+    settings, arguments = parse(parser, parser.expand(argv))
+    if (run := finetune(settings, arguments)) is not None:
+        hint = "" if run["scores"] else " It has no scores, as there was no --validation_file or --test_file."
+        print(f"The model is in {arguments['output_dir']}.{hint}", file=sys.stderr)
         print(json.dumps(run["scores"]))
