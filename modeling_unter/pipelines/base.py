@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 DEFAULT_BATCH_SIZE = 16
 _CHUNK_BATCHES = 32  # batches' worth of records that are sorted together
 _CHUNK_CHARS = 200_000
+_CPU_PADDING = 128  # slots of padding that cost a CPU about as much as another forward pass
+_CPU_SLOTS = 2048  # a larger batch takes more memory and is no faster
 
 
 @dataclass
@@ -58,6 +60,21 @@ def pad_rows(rows: list[Row], pad_token_id: int) -> dict[str, torch.Tensor]:
 
 def row_size(row: Row) -> int:
     return len(row["input_ids"]) + 2 * len(row.get("span_starts", ()))
+
+
+def batch_slices(rows: list[Row], batch_size: int, on_cpu: bool) -> Iterator[slice]:
+    """Cut sorted rows into batches. A CPU pays for every slot, so there a batch ends before it pads much."""
+    start = tokens = markers = used = 0
+    for index, row in enumerate(rows):
+        length, size = len(row["input_ids"]), row_size(row)
+        tokens, markers, used = max(tokens, length), max(markers, size - length), used + size
+        slots = (index + 1 - start) * (tokens + markers)
+        wasteful = on_cpu and (slots - used > _CPU_PADDING or slots > _CPU_SLOTS)
+        if index - start == batch_size or (wasteful and index > start):
+            yield slice(start, index)
+            start, tokens, markers, used = index, length, size - length, size
+    if rows:
+        yield slice(start, len(rows))
 
 
 class RecordPipeline(Pipeline):
@@ -107,12 +124,10 @@ class RecordPipeline(Pipeline):
             jobs = self.preprocess(records, call)
             places = [(job, index) for job in jobs for index in range(len(job.rows))]
             places.sort(key=lambda place: row_size(place[0].rows[place[1]]), reverse=True)
-            for start in range(0, len(places), call.batch_size):
-                batch = places[start : start + call.batch_size]
-                logits = self._forward(
-                    pad_rows([job.rows[index] for job, index in batch], self._tokenizer.pad_token_id)
-                )
-                for (job, index), row_logits in zip(batch, logits, strict=True):
+            rows = [job.rows[index] for job, index in places]
+            for batch in batch_slices(rows, call.batch_size, self.device.type == "cpu"):
+                logits = self._forward(pad_rows(rows[batch], self._tokenizer.pad_token_id))
+                for (job, index), row_logits in zip(places[batch], logits, strict=True):
                     job.logits[index] = row_logits
             yield from (self.postprocess(job, call) for job in jobs)
         if warn:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modeling_unter import UnterTokenizer
+from modeling_unter.pipelines.base import batch_slices
 from modeling_unter.pipelines.tagging import TagDecoder, split_words
 from modeling_unter.pipelines.windows import Document, close_pairs, encode_documents, sliding_windows, span_rows
 
@@ -70,3 +71,12 @@ def test_the_decoder_finds_the_best_valid_tags(seed, length):
 
     best = max(filter(valid, itertools.product(range(5), repeat=length)), key=lambda p: scores[range(length), p].sum())
     assert tuple(TagDecoder(tags)(scores)) == best
+
+
+def test_a_cpu_batch_ends_before_it_pads_much_and_no_row_is_lost():
+    sizes = [(3000, 0), (40, 200), (40, 20), (38, 20), (30, 24), *[(10, 0)] * 5]
+    rows = [{"input_ids": [0] * tokens, "span_starts": [0] * spans} for tokens, spans in sizes]
+    on_cpu, elsewhere = ([(cut.start, cut.stop) for cut in batch_slices(rows, 3, cpu)] for cpu in (True, False))
+    assert on_cpu == [(0, 1), (1, 2), (2, 5), (5, 8), (8, 10)]
+    assert elsewhere == [(0, 3), (3, 6), (6, 9), (9, 10)]
+    assert list(batch_slices([], 3, True)) == []
