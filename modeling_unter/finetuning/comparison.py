@@ -142,10 +142,9 @@ def plot(results: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 4), layout="constrained")
-    axes = figure.add_subplot(ylabel=f"{results['measure']} (%)", xlabel="share of the training data")
-    encoders, fractions = (
-        list(dict.fromkeys(row[name] for row in results["rows"])) for name in ("encoder", "fraction")
-    )
+    axes = figure.add_subplot(ylabel=f"{results['measure']} (%)", xlabel="share of the training file")
+    encoders = list(dict.fromkeys(row["encoder"] for row in results["rows"]))
+    sizes = {row["fraction"]: row["rows"] for row in results["rows"]}
     width, bars = 0.8 / len(encoders), []
     for number, encoder in enumerate(encoders):
         rows = [row for row in results["rows"] if row["encoder"] == encoder]
@@ -153,7 +152,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
         errors = [100 * (row["std"] or 0) for row in rows]
         bars.append(axes.bar(places, [100 * row["mean"] for row in rows], width, yerr=errors, capsize=3))
         axes.bar_label(bars[-1], fmt="%.1f", fontsize=8)
-    axes.set_xticks(range(len(fractions)), [f"{100 * fraction:g}%" for fraction in fractions])
+    axes.set_xticks(range(len(sizes)), [f"{100 * fraction:g}% ({rows:,} rows)" for fraction, rows in sizes.items()])
     axes.margins(y=0.1)
     names = [name.replace("$", r"\$") for name in encoders]  # or Matplotlib would read them as formulas
     figure.legend(cast(Any, bars), names, loc="outside upper center", ncols=2, frameon=False)
