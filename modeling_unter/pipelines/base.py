@@ -128,7 +128,7 @@ class RecordPipeline(Pipeline):
             for batch in batch_slices(rows, call.batch_size, self.device.type == "cpu"):
                 logits = self._forward(pad_rows(rows[batch], self._tokenizer.pad_token_id))
                 for (job, index), row_logits in zip(places[batch], logits, strict=True):
-                    job.logits[index] = row_logits
+                    self._keep(job, index, row_logits)
             yield from (self.postprocess(job, call) for job in jobs)
         if warn:
             warn_counts(call.report.counts)
@@ -154,6 +154,10 @@ class RecordPipeline(Pipeline):
         if was_training:
             self.model.train()
         return logits.float().cpu().numpy()
+
+    def _keep(self, job: Job, row: int, logits: NDArray[Any]) -> None:
+        """Hold what `postprocess` needs of a row's logits. Rows arrive in any order."""
+        job.logits[row] = logits
 
     def _decide(self, logits: NDArray[Any]) -> list[dict[str, Any]]:
         """[items, labels] -> each item's `label` and `score`, or its `labels` (logit over 0) and their `scores`."""

@@ -1,8 +1,10 @@
 """The `entity-recognition` pipeline, for any stock token classifier."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.records import Record, Span
 from ..data.tags import spans_from_tags
@@ -28,19 +30,23 @@ class EntityRecognitionPipeline(RecordPipeline):
         ):
             windows = sliding_windows(len(document.ids), call.room) if document.ids else []
             rows = [document.row(self._tokenizer, start, end) for start, end, _, _ in windows]
-            jobs.append(Job(record, rows, (split_words(document), windows)))
+            words = split_words(document)
+            log_probs = np.empty((len(words.tokens), len(self._labels)), dtype=np.float32)
+            jobs.append(Job(record, rows, (words, windows, log_probs)))
         return jobs
 
+    def _keep(self, job: Job, row: int, logits: NDArray[Any]) -> None:
+        """Copy out the words that this window owns. Holding on to each batch's logits would fragment the heap."""
+        words, windows, log_probs = job.plan
+        start, _, first, end = windows[row]
+        owned = slice(bisect_left(words.tokens, first), bisect_left(words.tokens, end))
+        log_probs[owned] = log_softmax(logits[[token - start + 1 for token in words.tokens[owned]]])
+
     def postprocess(self, job: Job, call: Call) -> Record:
-        words, windows = job.plan
+        words, _, log_probs = job.plan
         spans: list[Span] = []
         if words.tokens:
             # The windows are joined before decoding, so an entity on a seam is found once, and whole.
-            owned = [
-                job.logits.pop(i)[first - start + 1 : end - start + 1]
-                for i, (start, _, first, end) in enumerate(windows)
-            ]
-            log_probs = log_softmax(np.concatenate(owned)[words.tokens])
             best = self._decode(log_probs)
             probs = np.exp(log_probs[np.arange(len(best)), best])
             spans = [

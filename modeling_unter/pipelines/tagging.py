@@ -66,7 +66,7 @@ class TagDecoder:
             return best
         own = np.arange(log_probs.shape[1])
         scores = np.where(self.inside, -np.inf, log_probs[0].astype(np.float64))
-        sources = np.zeros(log_probs.shape, dtype=np.int32)
+        sources = np.zeros(log_probs.shape, dtype=np.min_scalar_type(len(own)))
         for word in range(1, len(log_probs)):
             within = np.where(scores[self.opener] > scores, self.opener, own)
             sources[word] = np.where(self.inside, within, scores.argmax())
