@@ -50,9 +50,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     "small": {
         **_SHORT,
         "model_name_or_path": "sentence-transformers/all-MiniLM-L6-v2",
-        "fact_share": 0.5,
+        "fact_share": 0.3,
         "learning_rate": 3e-4,
-        "max_steps": 1000,
+        "max_steps": 2400,
     },
     "paper": _PAPER,
     "paper-large": _PAPER | {"model_name_or_path": "google-bert/bert-large-uncased", "per_device_train_batch_size": 8},
