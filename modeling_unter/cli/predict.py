@@ -18,6 +18,7 @@ from ..predicting.output_file import OutputFile
 from ..predicting.processes import Processes
 from ..predicting.uncertainty import uncertain_first
 from ..tasks.base import Task
+from ..tasks.text import is_regression
 from .convert import print_records
 from .flags import parse_flags
 from .using import open_model, prediction_identity
@@ -27,6 +28,8 @@ def main(argv: list[str]) -> None:
     args, processes = parse_flags("predict", argv), Processes()
     output = _checked_output(args) if processes.is_main else None
     task, pipeline, options = open_model(args, processes.device())
+    if args.uncertain_first and is_regression(pipeline.model.config):
+        raise InputError("--uncertain_first needs a confidence, and a regression model's score is its answer")
     call = pipeline._call(args.per_device_eval_batch_size, options, args.input_file)
     with ExitStack() as stack:
         saved = stack.enter_context(output.working(prediction_identity(args, pipeline))) if output else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .labels import is_labelled, labels_of, lookalike_labels, prepare_labelled, settle_labels, task_items
+from .numbers import has_fraction
 from .options import ReadOptions
 from .readers.reading import MAX_FAULTS, OTHER_FIELDS, Placed, Reading, TooManyFaults
 from .records import TASKS, ReadReport, Record, check_record, other_fields
@@ -151,7 +152,7 @@ def _checked(rough: Placed, reading: Reading) -> Placed:
 
 def _labelled(records: Placed, reading: Reading) -> Iterator[Record]:
     """The records that can train or score the task. At the end, refuse a source that had nothing for it."""
-    task, held, labels = reading.task, Counter[str](), set[str]()
+    task, held, labels, minus_ones = reading.task, Counter[str](), set[str](), 0
     for path, line, record in _by_text(records, reading):
         held.update(
             {"texts": 1, "text labels": int(is_labelled(record))},
@@ -163,7 +164,7 @@ def _labelled(records: Placed, reading: Reading) -> Iterator[Record]:
             continue
         if task == "text" and record.get("label") == "-1":
             held["text labels"] -= 1
-            reading.count("rows whose label -1 is read as a class, since other rows have other labels")
+            minus_ones += 1
         if not _is_wanted(record, reading):
             continue
         with reading.row(path, line):
@@ -174,10 +175,15 @@ def _labelled(records: Placed, reading: Reading) -> Iterator[Record]:
                 hint = "; the file has relations, so try --task relation" if has_relations else ""
                 raise InputError(error.cause + hint) from None
             labels.update(label for item in task_items(record, task) for label in labels_of(item))
+            if task == "text":
+                reading.report.label_places.setdefault(", ".join(labels_of(record)), (reading.file or path, line))
             held["kept"] += 1
             yield record
 
     kept = held.pop("kept", 0)
+    if minus_ones:
+        meaning = "a label" if has_fraction(labels) else "a class"
+        reading.count(f"rows whose label -1 is read as {meaning}, since other rows have other labels", minus_ones)
     if reading.faults and (not reading.options.skip_bad_rows or not kept):
         return
     for group in lookalike_labels(labels) if task else ():

@@ -59,11 +59,13 @@ class ReadReport:
     `counts` holds everything that was trimmed, skipped or dropped, by reason. `lists_all_relations` is True where a
     pair that is not listed has no relation (annotation tools, DyGIE, SpERT, DocRED), False where each row labels one
     pair and says nothing of the others (Wiki80, TACRED, SemEval), and None where the format does not tell.
+    `label_places` has the file and line at which each label of a text, or list of them, first stands.
     """
 
     format: str = ""
     counts: Counter[str] = field(default_factory=Counter)
     lists_all_relations: bool | None = None
+    label_places: dict[str, tuple[FilePath | None, int | None]] = field(default_factory=dict)
 
 
 def check_record(value: Any, report: ReadReport, path: FilePath | None = None, line: int | None = None) -> Record:

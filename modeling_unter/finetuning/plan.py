@@ -22,6 +22,7 @@ from ..tasks.table import TASKS
 from ..text.coverage import check_coverage
 from ..text.windows import Cutter, ModelInput, check_unbroken
 from .kept_head import add_labels, load_tuned, with_kept_labels
+from .problem_type import settle_problem_type
 from .settings import NEWER_SETTINGS, SHAPING_ARGUMENTS, FinetuningSettings, complete_arguments
 
 logger = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ def read_splits(settings: FinetuningSettings) -> dict[str, Examples]:
     for split, examples in splits.items():
         if split != "train" and examples.records == splits["train"].records:
             logger.warning("The %s data is the training data, so its scores say nothing about new texts.", split)
-    return splits
+    return settle_problem_type(splits, settings)
 
 
 def run_identity(

@@ -20,6 +20,7 @@ from ..model.recognition import Lesson, mention_grid
 from ..model.targets import IGNORE
 from ..pipelines.base import batch_slices, row_size
 from ..text.windows import ModelInput
+from .least_squares import fit_ridge
 
 PENALTY = 100.0  # the precision of the weights' Gaussian prior, for features of unit variance and width 1024
 HEAD_ITEMS = 20_000  # enough to fit a head that tuning will go on to improve
@@ -60,7 +61,8 @@ def fit_heads(
         lessons = [_lessons(model, batch) for batch in batches()]
     for own in zip(*lessons, strict=True):
         layers, features, labels = zip(*own, strict=True)
-        fit_layer(layers[0], torch.cat(features).float(), torch.cat(labels), started)
+        fit = fit_ridge if model.config.problem_type == "regression" else fit_layer
+        fit(layers[0], torch.cat(features).float(), torch.cat(labels), started)
 
 
 def _lessons(model: Any, batch: dict[str, Tensor]) -> list[Lesson]:

@@ -116,6 +116,7 @@ def _train(plan: Plan, args: TrainingArguments, folder: RunFolder) -> dict[str, 
         "sources": {split: examples.name for split, examples in splits.items()},
         "data": plan.counts,
         "labels": splits["train"].labels(),
+        "label_range": splits["train"].label_range,
         "compute": compute_spent(seconds, args.device, args.world_size),
         "scores": {
             split: measure(examples) | task.further_scores(pipeline, examples, batch_size)

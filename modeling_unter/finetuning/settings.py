@@ -14,7 +14,7 @@ from ..tasks.table import TASKS
 from .checkpoints import damaged_file
 
 # The runs that the first release stored do not name these, so they are recorded only where they are set.
-NEWER_SETTINGS = ("early_stopping_patience", "keep_head", "low_rank")
+NEWER_SETTINGS = ("early_stopping_patience", "keep_head", "low_rank", "problem_type")
 
 
 def _flag(default: Any, help: str, shapes: bool = True, **options: Any) -> Any:
@@ -48,6 +48,11 @@ class FinetuningSettings:
     skip_bad_rows: bool = _reading("skip_bad_rows")
     train_fraction: float = _flag(1.0, "train on this share of the rows, drawn with --seed")
     negatives: Literal["auto", "all", "none"] = _flag("auto", "whether pairs that are not listed have no relation")
+    problem_type: str | None = _flag(
+        None,
+        "for --task text, whether labels are classes or numbers; by default as they look",
+        choices=["classification", "regression"],
+    )
     head: str | None = _flag(
         None,
         "levitated reads markers; cls, and for NER tagger, are the paper's",
@@ -70,6 +75,8 @@ class FinetuningSettings:
             raise InputError("--early_stopping_patience needs a --validation_file, and must not be negative")
         if self.low_rank < 0 or (self.low_rank and self.freeze_encoder):
             raise InputError("--low_rank must not be negative, and does not go with --freeze_encoder")
+        if self.problem_type and self.task != "text":
+            raise InputError("--problem_type goes with --task text")
         if self.keep_head and self.head:
             raise InputError("--keep_head keeps the model's kind of head, so it goes with no --head or --preset")
 
@@ -174,6 +181,7 @@ def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, va
     default("load_best_model_at_end", "no" not in (arguments["eval_strategy"], arguments["save_strategy"]))
     if validates:
         default("metric_for_best_model", "score")
+        default("greater_is_better", arguments["metric_for_best_model"].removeprefix("eval_") not in ("rmse", "mae"))
     elif arguments["eval_strategy"] != "no":
         raise InputError("--eval_strategy needs a --validation_file")
     return arguments

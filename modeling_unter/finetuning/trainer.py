@@ -16,6 +16,7 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCall
 from ..errors import InputError
 from ..metrics.scores import Scores
 from ..model.losses import classification_loss
+from .least_squares import squared_error
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +110,8 @@ class TaskTrainer(Trainer):
 
     def _loss(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
         items = None if num_items_in_batch is None else num_items_in_batch.flatten()[0]
-        loss = classification_loss(outputs.logits, labels, items, self.args.label_smoothing_factor)
+        measure = squared_error if self.model.config.problem_type == "regression" else classification_loss
+        loss = measure(outputs.logits, labels, items, self.args.label_smoothing_factor)
         # Trainer scales as if each GPU of DataParallel gave its own loss, but these outputs are already gathered.
         return loss / max(1, self.args.n_gpu)
 

@@ -20,6 +20,7 @@ class CardText:
     imports: str
     usage: str  # code that uses `model_id`
     limits: str
+    regression: "CardText | None" = None  # takes its place where the run's labels were numbers
 
 
 PIPELINE_IMPORTS = "import modeling_unter  # registers the pipeline\nfrom transformers import pipeline\n"
@@ -100,7 +101,9 @@ def _one_line(value: str) -> str:
 
 def render_card(run: Mapping[str, Any], name: str, text: CardText = ENCODER_CARD) -> str:
     """The card as Markdown. Sections for which `run` has nothing are left out."""
-    name = _slug(name)
+    name, label_range = _slug(name), run.get("label_range")
+    if label_range and text.regression:
+        text = text.regression
     parts = [f"---\n{_metadata(run, name, text)}\n---", f"# {escape(name)}", text.introduction]
     if source := run.get("source"):
         licence = (
@@ -120,6 +123,8 @@ def render_card(run: Mapping[str, Any], name: str, text: CardText = ENCODER_CARD
             parts.append(table(("Label", "Precision", "Recall", "F1", "Support"), rows))
     if labels := run.get("labels"):
         parts += ["## Labels", "Trained on: " + ", ".join(map(escape, labels)) + "."]
+    if label_range:
+        parts += ["## Labels", "Trained on numbers from {:g} to {:g}.".format(*label_range)]
     for title, key in (("Data", "data"), ("Seen in training", "seen"), ("Settings", "settings")):
         if rows_of := run.get(key):
             parts += [f"## {title}", table(("Name", "Value"), ((k, v) for k, v in rows_of.items() if v is not None))]

@@ -4,7 +4,9 @@ Each result has `per_label`: precision, recall, F1 and support (the count in the
 predicted or expected. A ratio with nothing to divide by is 0.
 """
 
+import math
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -121,6 +123,22 @@ def label_set_scores(
         "macro_f1": _mean([per_label[label]["f1"] for label in positive]),
         "loose_macro_f1": _harmonic_mean(_mean(precisions), _mean(recalls)),
         "per_label": per_label,
+    }
+
+
+def regression_scores(predictions: Sequence[float], references: Sequence[float]) -> Scores:
+    """Both correlations, which are 0 where one side is constant, and the errors in the labels' own unit."""
+    from scipy.stats import rankdata  # slow to import
+
+    errors = [predicted - expected for predicted, expected in _paired(predictions, references)]
+    varies = len(set(predictions)) > 1 and len(set(references)) > 1
+    ranks = [rankdata(side).tolist() for side in (predictions, references)]
+    return {
+        "pearson": statistics.correlation(predictions, references) if varies else 0.0,
+        "spearman": statistics.correlation(*ranks) if varies else 0.0,
+        "rmse": math.sqrt(_mean([error * error for error in errors])),
+        "mae": _mean([abs(error) for error in errors]),
+        "per_label": {},
     }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..data.labels import labels_of, settle_labels, task_items
 from ..data.loading import iter_records
+from ..data.numbers import with_numbers
 from ..data.records import ReadReport, Record
 from ..errors import InputError
 from ..hub.provenance import public_name
@@ -23,10 +24,21 @@ class Examples:
     multi_label: bool
     report: ReadReport
     kept_labels: tuple[str, ...] = ()  # those of a model that training goes on from
+    label_range: tuple[float, float] | None = None  # set where the labels are numbers, for regression
 
     def given_labels(self) -> Iterator[str]:
-        """Every label of every item, with repeats."""
-        return (label for record in self.records for item in task_items(record, self.task) for label in labels_of(item))
+        """Every label of every item, with repeats. Numbers for regression are none."""
+        records = [] if self.label_range else self.records
+        return (label for record in records for item in task_items(record, self.task) for label in labels_of(item))
+
+    def with_numbers(self, skip_bad_rows: bool, hint: str = "") -> "Examples":
+        """The examples for regression. `hint` ends an error's message."""
+        made = replace(self, records=with_numbers(self.records, self.report, self.name, skip_bad_rows, hint))
+        numbers = made.numbers()
+        return replace(made, label_range=(min(numbers), max(numbers)))
+
+    def numbers(self) -> list[float]:
+        return [float(record["label"]) for record in self.records]
 
     def labels(self) -> list[str]:
         return sorted({*self.given_labels(), *self.kept_labels})

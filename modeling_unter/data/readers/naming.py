@@ -4,6 +4,7 @@ from statistics import mean
 
 from ...errors import InputError
 from ...io.tables import column_key
+from ..numbers import has_fraction
 from .fields import BOOKKEEPING, FIELDS, match_keys
 from .reading import Reading, Row
 
@@ -12,6 +13,7 @@ LIKELY_NAMES = {  # less sure than those in `FIELDS`, so they only choose among 
     "text": ("review", "reviewtext", "tweet", "comment", "commenttext", "message", "body", "document", "utterance"),
     "label": ("target", "intent", "topic", "emotion", "polarity", "choice", "rating", "stars"),
 }
+_SCORE_KEYS = ("score", "similarity", "similarityscore", "relatednessscore")  # as in STS-B and SICK
 _LABEL_KEYS = set(map(column_key, FIELDS["label"]))
 _KNOWN_KEYS = {column_key(key) for keys in (*FIELDS.values(), BOOKKEEPING) for key in keys}
 
@@ -49,10 +51,15 @@ def guessed_roles(rows: list[Row], reading: Reading) -> Roles:
     likely = [key for role in wanted for key in spare if column_key(str(key)) in LIKELY_NAMES[role]]
     if [column_key(str(key)) in LIKELY_NAMES["text"] for key in likely] == [role == "text" for role in wanted]:
         spare = likely
+    scores = [key for key in spare if column_key(str(key)) in _SCORE_KEYS]
+    if wanted == ["label"] and len(scores) == 1:
+        return {scores[0]: "label"}
     if len(spare) != len(wanted) or (reading.labelled and len(keys) == 1):
         return {}
-    if "label" in wanted and len(rows) >= 10 and len(set(map(str, values[spare[-1]]))) * 2 > len(rows):
-        return {}  # classes repeat
+    if "label" in wanted and len(rows) >= 10:
+        labels = {str(value).strip() for value in values[spare[-1]]}
+        if len(labels) * 2 > len(rows) and not has_fraction(labels):
+            return {}  # classes repeat
     return dict(zip(spare, wanted, strict=True))
 
 
