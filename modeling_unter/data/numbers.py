@@ -70,4 +70,12 @@ def with_numbers(
         whole, fraction = re.split("[.,]", unclear)
         cause = f"the label {unclear!r} may be {whole}.{fraction} or {whole}{fraction}"
         raise fault(unclear, f"{cause}; write numbers with a decimal point and no mark for thousands{hint}")
-    return [record | {"label": repr(numbers[record["label"]])} for record in records if record["label"] in numbers]
+    kept = [record for record in records if record["label"] in numbers]
+    *others, last = (record["label"] for record in kept)
+    if (
+        len(others) > MAX_CLASSES
+        and rows[last] == 1
+        and math.isclose(sum(map(numbers.__getitem__, others)), numbers[last])
+    ):
+        logger.warning("%s", fault(last, "the label is the sum of those above it; if the row is a total, delete it"))
+    return [record | {"label": repr(numbers[record["label"]])} for record in kept]

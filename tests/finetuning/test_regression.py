@@ -117,6 +117,11 @@ def test_a_few_fractions_stay_classes_with_a_warning(tmp_path, caplog):
     assert re.search(r"fractions as labels \(1.1; 1.2\).*--problem_type regression", caplog.text)
 
 
+def test_a_spreadsheet_s_total_is_pointed_out(tmp_path, caplog):
+    assert read(write_pairs(tmp_path / "a.csv", [*TENTHS, "7.8"])).label_range == (0.1, 7.8)
+    assert "a.csv, line 14: the label is the sum of those above it" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("labels", "column", "chosen", "message"),
     [
