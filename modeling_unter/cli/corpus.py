@@ -17,6 +17,8 @@ def main(argv: list[str]) -> None:
     settings = CorpusSettings(**vars(parser.parse_args(argv)))
     if not settings.documents and not settings.labelled:
         parser.error("--documents is required, unless you pass --labelled")
+    if settings.skip_bad_rows and not settings.labelled:
+        parser.error("--skip_bad_rows applies to --labelled files alone")
     if settings.num_workers < 1:
         parser.error("--num_workers must be at least 1")
     if (settings.drop_top_relations or 0) < 0:
@@ -52,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--language", metavar="CODE", help="the Wikipedia whose items --wikidata keeps (default: the dump's, or en)")
     paths("--types", "rows of entity and type; an entity is an id, a page title or a name. Each file is one label set")
     paths("--labelled", "labelled files, in any format that `unter convert` reads")
+    add("--skip_bad_rows", action="store_true", help="leave out and report the --labelled rows that are at fault")
     paths(
         "--exclude_facts",
         "evaluation files; facts between their entity pairs, and records with their texts, are dropped",

@@ -42,8 +42,9 @@ def build_corpus(settings: CorpusSettings) -> store.Corpus:
     with work_folder(settings.output_dir, settings.overwrite_output_dir, given) as work:
         counts: Counter[str] = Counter()
         excluded = read_exclusions(settings.exclude_facts, bool(settings.labelled), counts)
-        folder = stage_folder(work, "labelled", [*settings.labelled, *settings.exclude_facts], settings.labelled)
-        labelled = parse_labelled(settings.labelled, excluded, folder, settings.num_workers)
+        reading = (settings.labelled, settings.skip_bad_rows)
+        folder = stage_folder(work, "labelled", [*settings.labelled, *settings.exclude_facts], *reading)
+        labelled = parse_labelled(settings.labelled, excluded, folder, settings.num_workers, settings.skip_bad_rows)
         counts.update(add_up(labelled, "counts"))
 
         others = [*settings.knowledge_files, *settings.labelled, settings.output_dir]

@@ -23,6 +23,7 @@ class CorpusSettings:
     overwrite_output_dir: bool = False
     types: Sequence[Path] = ()
     labelled: Sequence[Path] = ()
+    skip_bad_rows: bool = False
 
     @property
     def knowledge_files(self) -> list[Path]:

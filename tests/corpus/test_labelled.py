@@ -59,3 +59,15 @@ def test_evaluation_texts_and_facts_stay_out(build, write):
 def test_a_bad_record_names_its_line(build, write):
     with pytest.raises(InputError, match="a.jsonl, line 2: the span 0-9 lies outside"):
         build([], labelled=write("a.jsonl", [record("Ada"), {"text": "Bo", "spans": [{"start": 0, "end": 9}]}]))
+
+
+def test_bad_rows_can_be_skipped_and_are_counted(write, tmp_path, capsys):
+    file = write("a.jsonl", [record("Ada"), {"text": "Bo", "spans": [{"start": 0, "end": 9}]}])
+    assert (
+        main(["corpus", f"--labelled={file}", "--skip_bad_rows", "--num_workers=1", f"--output_dir={tmp_path}/out"])
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert "Labelled: 1 of 2 records" in printed.out and "1 records: bad row" in printed.out
+    assert "a.jsonl, line 2" in printed.err
+    assert stored(open_corpus(tmp_path / "out")) == [("a", True, record("Ada"))]
