@@ -9,7 +9,7 @@ from typing import Any
 import evaluate
 from datasets import Features, List, Value
 
-from .scores import Scores, as_label_set, entity_scores, label_set_scores, semeval_scores
+from .scores import Scores, as_label_set, label_set_scores, semeval_scores
 
 
 class _InMemoryMetric(evaluate.Metric):
@@ -38,21 +38,6 @@ class _InMemoryMetric(evaluate.Metric):
     def add(self, *, prediction: Any, reference: Any) -> None:
         """Add one prediction and its reference."""
         self.add_batch(predictions=[prediction], references=[reference])
-
-
-class EntityMetric(_InMemoryMetric):
-    """Entity micro-F1 over each document's (start, end, label) entities."""
-
-    item = List({"start": Value("int64"), "end": Value("int64"), "label": Value("string")})
-
-    def _encode(self, item: Any) -> Any:
-        return [{"start": start, "end": end, "label": label} for start, end, label in item]
-
-    def _compute(self, predictions: list[Any], references: list[Any]) -> Scores:
-        def decoded(documents: list[Any]) -> list[Any]:
-            return [[(span["start"], span["end"], span["label"]) for span in spans] for spans in documents]
-
-        return entity_scores(decoded(predictions), decoded(references))
 
 
 class LabelSetMetric(_InMemoryMetric):

@@ -1,8 +1,8 @@
 import evaluate
 import pytest
 
-from modeling_unter.metrics.scores import entity_scores, label_set_scores, semeval_scores
-from modeling_unter.metrics.wrappers import EntityMetric, LabelSetMetric, SemEvalMetric
+from modeling_unter.metrics.scores import label_set_scores, semeval_scores
+from modeling_unter.metrics.wrappers import LabelSetMetric, SemEvalMetric
 
 CAUSE = "Cause-Effect(e1,e2)"
 
@@ -10,9 +10,8 @@ CAUSE = "Cause-Effect(e1,e2)"
 @pytest.mark.parametrize(
     ("kind", "function", "predictions", "references", "options"),
     [
-        (EntityMetric, entity_scores, [set(), {(0, 3, "a")}], [[(1, 2, "b")], [(0, 3, "a")]], {}),
-        (EntityMetric, entity_scores, [[]], [[]], {}),
-        (EntityMetric, entity_scores, [], [], {}),
+        (LabelSetMetric, label_set_scores, [[]], [[]], {}),
+        (LabelSetMetric, label_set_scores, [], [], {}),
         (LabelSetMetric, label_set_scores, [[], {"a", "b"}, "no"], [["a"], ["a"], ["no"]], {"negative_label": "no"}),
         (SemEvalMetric, semeval_scores, [None, CAUSE], [CAUSE, CAUSE], {}),
     ],
