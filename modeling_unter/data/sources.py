@@ -15,7 +15,7 @@ from ..io.files import FilePath, first_bytes, read_chunks, read_lines, read_text
 from ..io.json_values import read_json_values
 from .folders import data_files, is_data_set
 from .formats import ROW_FORMATS, convert_rows
-from .readers import arrow, brat, columns, conll_u, docbin, pubtator, semeval, table, webanno
+from .readers import arrow, brat, columns, conll_u, docbin, npy, pubtator, semeval, table, webanno, wiki_et
 from .readers.layout import find_layout
 from .readers.reading import OTHER_FIELDS, Placed, Reading
 from .schemes import TagScheme
@@ -55,6 +55,7 @@ FILE_FORMATS = {
     "pubtator": FileFormat(pubtator.read, recognises=pubtator.recognises),
     "webanno": FileFormat(webanno.read, recognises=webanno.recognises),
     "semeval": FileFormat(semeval.read_rows, holds_rows=True, recognises=semeval.recognises),
+    "wikiet": FileFormat(wiki_et.read),
 }
 FORMATS = tuple(dict.fromkeys([*sorted(ROW_FORMATS), *FILE_FORMATS]))
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w-]*(\.\d[\w-]*)*(:[\w.-]+)?")  # no file extension
@@ -131,6 +132,8 @@ def _detect(path: str, reading: Reading, row_format: str | None) -> str:
         return "parquet"
     if magic.startswith(b"x\x9c") or suffix == ".spacy":
         return "docbin"
+    if magic == npy.MAGIC:
+        return "wikiet"
     head = _head(path)
     if _JSON_START.match(head) or (not head and suffix in (".json", ".jsonl")):
         return "json"
