@@ -12,6 +12,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 _WITHOUT_MODELS = ("convert", "corpus")
+_TRAINING = ("pretrain", "finetune", "compare")
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -28,6 +29,10 @@ def main() -> int:
     from modeling_unter.cli import main as cli
 
     def load(command: str) -> ModuleType:
+        if command in _TRAINING:
+            from modeling_unter.cli.training_flags import check_early
+
+            check_early(command, cli.expand_home(sys.argv[2:]))
         if command not in _WITHOUT_MODELS:
             spec.loader.exec_module(package)
         module = cli.load_command(command)

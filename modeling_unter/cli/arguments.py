@@ -8,28 +8,52 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from transformers import HfArgumentParser
-from transformers.hf_argparser import string_to_bool
 
 from ..errors import InputError
 from ..io.files import read_text
+from .dataclass_flags import add_flags, spellings
 from .home import expand_home
 
 
-class Parser(HfArgumentParser):
-    """Reports a mistake in one line, without the page of usage that a hundred flags make."""
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the page of usage that a hundred flags make.
 
-    def __init__(self, command: str, description: str | None, *dataclasses: type) -> None:
+    Each source of flags is a dataclass of ours, `TrainingArguments`, or the names of that class's fields.
+    """
+
+    def __init__(self, command: str, description: str, *sources: type | list[str]) -> None:
         super().__init__(
-            list(dataclasses),
             prog=f"unter {command}",
             usage="%(prog)s [SETTINGS.json | SETTINGS.yaml] [flags]",
             description=description,
+            formatter_class=argparse.ArgumentDefaultsHelpFormatter,
             allow_abbrev=False,
         )
-        for action in self._actions:  # a switch that defaults to None needs no value either
+        for source in sources:
+            if isinstance(source, list):
+                self._add_trainer_names(command, source)
+            elif source.__module__.startswith("transformers."):
+                self._add_trainer_flags(source)
+            else:
+                add_flags(self, source)
+
+    def _add_trainer_flags(self, training_arguments: type) -> None:
+        from transformers.hf_argparser import HfArgumentParser, string_to_bool
+
+        theirs = HfArgumentParser(training_arguments, add_help=False)
+        for action in theirs._actions:  # a switch that defaults to None needs no value either
             if action.type is string_to_bool:
                 action.nargs, action.const = "?", True
+        self._add_container_actions(theirs)
+
+    def _add_trainer_names(self, command: str, names: list[str]) -> None:
+        """Take these flags with any values, and their negations too."""
+        for name in names:
+            self.add_argument(*spellings(name), *spellings(f"no_{name}"), nargs="*", help=argparse.SUPPRESS)
+        self.epilog = (
+            "--output_dir is required. It and the following are the flags of Transformers' TrainingArguments, which "
+            f"`python -m modeling_unter {command} --help` explains: {' '.join(f'--{name}' for name in names)}"
+        )
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")

@@ -1,6 +1,5 @@
-"""Find entities by name with a shipped encoder, then fine-tune it on a small model-written sample of relations."""
+"""`unter demo`: show a shipped encoder at work."""
 
-import argparse
 import shlex
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from ..encoders.shipped import resolve
 from ..hub.loading import read_config
 from ..tasks.table import load_pipeline
 from . import finetune
+from .flags import parse_flags
 
 SAMPLE = Path(__file__).parent.parent / "sample"
 # The first sentence of Alexandre Dumas's The Count of Monte Cristo, in English (public domain).
@@ -42,10 +42,7 @@ def _fine_tune(encoder: str, folder: Path) -> None:
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="unter demo", description=__doc__)
-    parser.add_argument("--output_dir", type=Path, help="a new folder to keep the model in; by default it is deleted")
-    parser.add_argument("--model_name_or_path", default="unter-small")
-    args = parser.parse_args(argv)
+    args = parse_flags("demo", argv)
     encoder = resolve(args.model_name_or_path)
     if read_config(encoder).get("unter", {}).get("entity_heads"):
         _find_entities(encoder)

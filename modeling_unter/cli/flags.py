@@ -26,6 +26,22 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add_reading_flags(parser)
 
 
+def _demo(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Find entities by name with a shipped encoder, then fine-tune it on a small model-written sample of relations."
+    )
+    parser.add_argument("--output_dir", type=Path, help="a new folder to keep the model in; by default it is deleted")
+    parser.add_argument("--model_name_or_path", default="unter-small")
+
+
+def _get(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Write a shipped encoder to a folder, as a stock checkpoint. Its backbone is downloaded once."
+    deltas = (Path(__file__).parent.parent / "encoders").glob("*.safetensors")
+    parser.add_argument("name", choices=sorted(delta.stem for delta in deltas))
+    parser.add_argument("--output_dir", metavar="DIR", help="by default ./NAME")
+    parser.add_argument("--overwrite_output_dir", action="store_true", help="replace the encoder of another release")
+
+
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.description = (
         "Label a file with a model. Prints one record a line; a plain text file is one document a line. "
@@ -78,6 +94,8 @@ def _publish(parser: argparse.ArgumentParser) -> None:
 
 
 FLAGS: dict[str, Callable[[argparse.ArgumentParser], None]] = {
+    "demo": _demo,
+    "get": _get,
     "predict": _predict,
     "evaluate": _evaluate,
     "export": _export,

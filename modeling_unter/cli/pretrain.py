@@ -1,25 +1,17 @@
-"""Inject a corpus's knowledge into an encoder, and export it as a stock checkpoint. The same command resumes a run."""
+"""`unter pretrain`: inject a corpus's knowledge into an encoder."""
 
 import json
 import sys
 
 from ..encoders.shipped import resolve
-from ..errors import InputError
 from ..pretraining.loop import Interrupted
-from ..pretraining.recipes import RECIPES
 from ..pretraining.run import pretrain
 from ..pretraining.settings import PretrainingSettings
-from .arguments import Parser, value_of
+from .training_flags import pretrain_flags
 
 
 def parse(argv: list[str]) -> PretrainingSettings:
-    parser = Parser("pretrain", f"{__doc__} Recipes: {', '.join(RECIPES)}.", PretrainingSettings)
-    argv = parser.expand(argv)
-    if (recipe := value_of("--recipe", argv)) is not None:
-        if recipe not in RECIPES:
-            raise InputError(f"there is no recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
-        parser.set_defaults(**RECIPES[recipe])
-    flags = vars(parser.parse_args(argv))
+    flags = pretrain_flags(argv)
     return PretrainingSettings(**flags | {"model_name_or_path": resolve(flags["model_name_or_path"])})
 
 

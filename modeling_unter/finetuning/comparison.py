@@ -8,7 +8,7 @@ import hashlib
 import json
 import logging
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,21 +22,9 @@ from ..tasks.examples import Examples
 from .plan import read_splits, run_identity
 from .reports import RUNS_FOLDER, check_reports, write_reports
 from .run import finetune
-from .settings import FinetuningSettings
+from .settings import FinetuningSettings, Grid
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class Grid:
-    encoders: list[str] = field(metadata={"help": "the encoders to compare; the first is the baseline"})
-    fractions: list[float] = field(default_factory=lambda: [1.0], metadata={"help": "shares of the training rows"})
-    seeds: list[int] = field(default_factory=lambda: [42, 43, 44, 45, 46], metadata={"help": "one run for each"})
-
-    def __post_init__(self) -> None:
-        for name, values in vars(self).items():
-            if len(set(values)) < len(values):
-                raise InputError(f"--{name} lists a value twice")
 
 
 def compare(grid: Grid, settings: FinetuningSettings, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""The flags of `unter finetune` that `TrainingArguments` lacks, and the defaults that follow from model and data."""
+"""The flags of `unter finetune` that `TrainingArguments` lacks, and the defaults that follow from model and data.
+
+The command reads its flags from here before PyTorch is imported.
+"""
 
 import math
 import os
@@ -6,11 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
-
 from ..data.options import ReadOptions
+from ..data.records import TASKS
 from ..errors import InputError
-from ..tasks.table import TASKS
 from .checkpoints import damaged_file
 
 # The runs that the first release stored do not name these, so they are recorded only where they are set.
@@ -86,6 +87,18 @@ class FinetuningSettings:
         return {split: source for split, source in files.items() if source is not None}
 
 
+@dataclass
+class Grid:
+    encoders: list[str] = field(metadata={"help": "the encoders to compare; the first is the baseline"})
+    fractions: list[float] = field(default_factory=lambda: [1.0], metadata={"help": "shares of the training rows"})
+    seeds: list[int] = field(default_factory=lambda: [42, 43, 44, 45, 46], metadata={"help": "one run for each"})
+
+    def __post_init__(self) -> None:
+        for name, values in vars(self).items():
+            if len(set(values)) < len(values):
+                raise InputError(f"--{name} lists a value twice")
+
+
 def _table_9(task: str, epochs: int, batch_size: int, learning_rate: float) -> dict[str, Any]:
     return {
         "task": task,
@@ -120,7 +133,7 @@ TRAINER_DEFAULTS: dict[str, Any] = {
     "save_strategy": None,
     "save_steps": None,
     "save_total_limit": 2,
-    "dataloader_pin_memory": torch.cuda.is_available(),
+    "dataloader_pin_memory": None,
     "load_best_model_at_end": None,
 }
 
@@ -162,6 +175,8 @@ def check_arguments(arguments: dict[str, Any]) -> None:
 
 def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, validates: bool) -> dict[str, Any]:
     """Fill in what the user left open. By default the run is validated and saved five times, and the best is kept."""
+    import torch
+
     arguments = dict(given)
 
     def default(name: str, value: Any) -> None:
@@ -173,6 +188,7 @@ def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, va
     batch_size = arguments["per_device_train_batch_size"] * arguments["gradient_accumulation_steps"] * devices
     if arguments["dataloader_drop_last"] and rows < arguments["per_device_train_batch_size"]:
         raise InputError(f"--dataloader_drop_last would drop all {rows} training rows")
+    default("dataloader_pin_memory", torch.cuda.is_available())
     default("num_train_epochs", default_epochs(rows, batch_size))
     default("eval_strategy", ("epoch" if arguments["save_strategy"] == "epoch" else "steps") if validates else "no")
     default("save_strategy", "epoch" if arguments["eval_strategy"] == "epoch" else "steps")

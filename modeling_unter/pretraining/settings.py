@@ -4,10 +4,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..errors import InputError
-from ..model.targets import LOSSES
 
 # The runs that the first release stored do not name these, so they are recorded only where they are set.
-_NEWER = {"entity_heads", "low_rank", "sentences", "auto_bf16", *(loss.replace("_loss", "_weight") for loss in LOSSES)}
+_NEWER = {"entity_heads", "low_rank", "sentences", "auto_bf16"}  # and each loss's weight
 
 
 def _shapes(default: Any, help: str) -> Any:
@@ -112,10 +111,13 @@ class PretrainingSettings:
         """The settings that shape the weights."""
         fields = self.__dataclass_fields__
         shaping = {name: value for name, value in asdict(self).items() if fields[name].compare}
-        return {name: value for name, value in shaping.items() if name not in _NEWER or value != fields[name].default}
+        newer = _NEWER | {name for name in fields if name.endswith("_weight")}
+        return {name: value for name, value in shaping.items() if name not in newer or value != fields[name].default}
 
     @property
     def loss_weights(self) -> tuple[float, ...]:
+        from ..model.targets import LOSSES  # imports PyTorch, which reading the flags must not
+
         return tuple(getattr(self, loss.replace("_loss", "_weight")) for loss in LOSSES)
 
     def length_at(self, step: int) -> int:

@@ -8,10 +8,10 @@ import torch
 from safetensors.torch import load_file
 from transformers import BertConfig, TrainingArguments
 
-from modeling_unter.cli.arguments import Parser
-from modeling_unter.cli.finetune import parse
+from modeling_unter.cli.finetune import split_flags
+from modeling_unter.cli.training_flags import finetune_flags
 from modeling_unter.finetuning import run as run_module
-from modeling_unter.finetuning.settings import FinetuningSettings, complete_arguments
+from modeling_unter.finetuning.settings import complete_arguments
 from modeling_unter.finetuning.trainer import TaskTrainer
 from modeling_unter.tasks.examples import read_examples
 from tests.support import argv, folder_bytes, python, save_backbone, story, unter, write_records
@@ -112,8 +112,7 @@ def test_data_parallel_does_not_multiply_the_loss(flags, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("launched", "gpus", "epochs"), [(None, 1, 3), ("8", 8, 13), (None, 8, 13)])
 def test_the_default_of_250_steps_holds_on_several_devices(monkeypatch, launched, gpus, epochs):
-    parser = Parser("finetune", "", FinetuningSettings, TrainingArguments)
-    _, given = parse(parser, argv(task="ner", model_name_or_path="m", train_file="t"))
+    given = finetune_flags(argv(task="ner", model_name_or_path="m", train_file="t"), TrainingArguments)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     if launched:
         monkeypatch.setenv("WORLD_SIZE", launched)
@@ -193,8 +192,8 @@ def test_a_fraction_is_seeded(story_file):
 
 
 def test_a_preset_holds_table_9_and_flags_override_it():
-    parser = Parser("finetune", "", FinetuningSettings, TrainingArguments)
-    settings, given = parse(parser, argv(preset="wiki80", model_name_or_path="m", train_file="t", num_train_epochs=50))
+    words = argv(preset="wiki80", model_name_or_path="m", train_file="t", num_train_epochs=50)
+    settings, given = split_flags(finetune_flags(words, TrainingArguments))
     assert (settings.task, settings.head, settings.fit_head_first) == ("relation", "cls", False)
     assert (given["learning_rate"], given["per_device_train_batch_size"], given["num_train_epochs"]) == (3e-5, 32, 50)
 
