@@ -14,7 +14,7 @@ def add_flags(parser: argparse.ArgumentParser, dataclass: type) -> None:
     for field in fields(dataclass):
         parser.add_argument(*spellings(field.name), **field.metadata, **_values(field.type), **_default(field))
         if field.default is True:
-            off = {"action": "store_false", "dest": field.name, "default": False}
+            off: dict[str, Any] = {"action": "store_false", "dest": field.name, "default": False}
             parser.add_argument(*spellings(f"no_{field.name}"), **field.metadata, **off)
 
 

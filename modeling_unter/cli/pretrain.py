@@ -12,7 +12,8 @@ from .training_flags import pretrain_flags
 
 def parse(argv: list[str]) -> PretrainingSettings:
     flags = pretrain_flags(argv)
-    return PretrainingSettings(**flags | {"model_name_or_path": resolve(flags["model_name_or_path"])})
+    flags["model_name_or_path"] = resolve(flags["model_name_or_path"])
+    return PretrainingSettings(**flags)
 
 
 def main(argv: list[str]) -> None:
