@@ -29,6 +29,10 @@ def test_a_corpus_of_format_1_opens_with_the_newer_parts_empty():
     assert (corpus.types, corpus.labelled) == (store.TYPES.empty_table(), store.LABELLED.empty_table())
 
 
+def test_a_corpus_of_format_2_opens_without_aliases():
+    assert store.open_corpus(FIXTURES / "format-2/corpus").aliases == store.ALIASES.empty_table()
+
+
 @pytest.mark.parametrize("version", range(2, store.FORMAT_VERSION + 1))
 def test_stored_corpora_give_what_they_gave(version):
     assert observe_corpus(FIXTURES / f"format-{version}") == read(version, "expected-corpus.json")

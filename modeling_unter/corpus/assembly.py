@@ -21,7 +21,7 @@ _FACT_COLUMNS = ("fact_head", "fact_tail", "fact_relation")
 
 
 def write_tables(shards: Sequence[Path], index: Path, folder: Path, drop_top: int | None) -> dict[str, Any]:
-    """Write the paragraphs, entities and relations, and return their part of the statistics."""
+    """Write the paragraphs, entities, aliases and relations, and return their part of the statistics."""
     relations = list(rows_of(map_table(index / "relations.arrow")))
     aligned = Counter({int(row): count for row, count in add_up(shards, "relations").items()})
     ranked = sorted(aligned, key=lambda row: (-aligned[row], row))
@@ -36,7 +36,8 @@ def write_tables(shards: Sequence[Path], index: Path, folder: Path, drop_top: in
     write_batches(folder / "paragraphs.arrow", _paragraphs(shards, new_rows, has_text, counts), store.PARAGRAPHS)
     table = table_from_rows([(*relations[row], aligned[row]) for row in kept], store.RELATIONS)
     write_batches(folder / "relations.arrow", table.to_batches(), store.RELATIONS)
-    shutil.copyfile(index / "entities.arrow", folder / "entities.arrow")
+    for name in ("entities.arrow", "aliases.arrow"):
+        shutil.copyfile(index / name, folder / name)
 
     def listed(rows: list[int]) -> list[dict[str, Any]]:
         return [{"id": relations[row][0], "label": relations[row][1], "count": aligned[row]} for row in rows]

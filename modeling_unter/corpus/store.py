@@ -1,4 +1,4 @@
-"""The stored corpus: five memory-mapped Arrow files, `stats.json`, and a manifest that describes them.
+"""The stored corpus: six memory-mapped Arrow files, `stats.json`, and a manifest that describes them.
 
 Offsets are code points, so one corpus serves every tokenizer. Opening reads no text, whatever the corpus's size.
 """
@@ -16,7 +16,7 @@ import pyarrow as pa
 from ..errors import InputError
 from .arrow_files import map_table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT_NAME = "unter-corpus"
 MANIFEST = "corpus.json"
 STATS = "stats.json"
@@ -44,8 +44,15 @@ ENTITIES = pa.schema({"id": pa.string(), "name": pa.string(), "text": pa.string(
 RELATIONS = pa.schema({"id": pa.string(), "label": pa.string(), "count": pa.int64()})
 TYPES = pa.schema({"entity": pa.int32(), "source": pa.string(), "type": pa.string()})
 LABELLED = pa.schema({"source": pa.string(), "all_pairs": pa.bool_(), "record": pa.string()})
-FORMAT_1_TABLES = {"paragraphs.arrow": PARAGRAPHS, "entities.arrow": ENTITIES, "relations.arrow": RELATIONS}
-TABLES = FORMAT_1_TABLES | {"types.arrow": TYPES, "labelled.arrow": LABELLED}
+ALIASES = pa.schema({"entity": pa.int32(), "alias": pa.string()})
+TABLES = {  # each with the first format that had it
+    "paragraphs.arrow": 1,
+    "entities.arrow": 1,
+    "relations.arrow": 1,
+    "types.arrow": 2,
+    "labelled.arrow": 2,
+    "aliases.arrow": 3,
+}
 _RESUME = "this corpus is unfinished: run the same `unter corpus` command again to resume"
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 
@@ -56,7 +63,7 @@ class Corpus:
 
     `anchor_start` and `anchor_end` are the documents' own links that resolve to no entity. `types` gives rows of
     `entities` their types, and its `source` names the label set. `labelled` holds records as JSON; `all_pairs` says
-    that a pair of spans which a record does not list has no relation.
+    that a pair of spans which a record does not list has no relation. `aliases` are the entities' other names.
     """
 
     paragraphs: pa.Table
@@ -67,6 +74,7 @@ class Corpus:
     path: Path
     types: pa.Table = field(default_factory=TYPES.empty_table)
     labelled: pa.Table = field(default_factory=LABELLED.empty_table)
+    aliases: pa.Table = field(default_factory=ALIASES.empty_table)
 
 
 def open_corpus(path: str | os.PathLike[str]) -> Corpus:
@@ -88,7 +96,7 @@ def open_corpus(path: str | os.PathLike[str]) -> Corpus:
             raise InputError(f"the corpus has {versions}: upgrade modeling-unter", folder)
         fingerprint, checks = manifest["fingerprint"], manifest["files"]
         tables = []
-        for name in FORMAT_1_TABLES if manifest["format_version"] == 1 else TABLES:
+        for name in (table for table, since in TABLES.items() if since <= manifest["format_version"]):
             if quick_check(folder / name) != checks[name]:
                 raise ValueError("it differs from the file that was written")
             tables.append(map_table(folder / name))

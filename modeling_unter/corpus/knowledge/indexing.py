@@ -22,6 +22,7 @@ from .wikidata import PROPERTIES
 logger = logging.getLogger(__name__)
 
 _PAIRS = pa.schema({"head": pa.string(), "tail": pa.string()})
+_ALIASES = "SELECT entity, name AS alias FROM spellings ANTI JOIN described USING (entity, name) ORDER BY ALL"
 _UNMATCHED_FILES = """
 SELECT file, min([head, tail]) FROM fact_rows LEFT JOIN refs h ON head = h.key LEFT JOIN refs t ON tail = t.key
 WHERE file >= 0 GROUP BY file HAVING count(h.entity + t.entity) = 0 ORDER BY file
@@ -57,6 +58,7 @@ def write_index(job: tuple[CorpusSettings, Sequence[Path], Sequence[Path], Exclu
         for name, schema, query in (
             ("names", pa.schema({"name": pa.string()}), "SELECT name FROM spellings ORDER BY entity, name"),
             ("entities", store.ENTITIES, "SELECT id, name, text FROM described ORDER BY entity"),
+            ("aliases", store.ALIASES, _ALIASES),
             ("relations", PROPERTIES, "SELECT id, label FROM relations ORDER BY relation"),
         ):
             write_batches(folder / f"{name}.arrow", stream(database, query), schema)
