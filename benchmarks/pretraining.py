@@ -105,9 +105,9 @@ def real_run(settings: PretrainingSettings) -> dict[str, float]:
     """`unter pretrain` itself, read from its own log. The first step warms up."""
     flops = []
 
-    def counted(accelerator: Any, model: Any, optimizer: Any, batches: Any, norm: float) -> Any:
+    def counted(accelerator: Any, model: Any, optimizer: Any, batches: Any, *rest: Any) -> Any:
         flops.append(sum(step_flops(model.config, batch) for batch in batches))
-        return train_step(accelerator, model, optimizer, batches, norm)
+        return train_step(accelerator, model, optimizer, batches, *rest)
 
     loop.train_step = counted
     with tempfile.TemporaryDirectory() as folder, PeakMemory() as memory:

@@ -86,6 +86,7 @@ class UnterConfig(PreTrainedConfig):
         decoder_window: How many earlier tokens the prediction of a page token sees; 0 for all of them.
         decoder_positions: The longest page or fact that the decoder can take, in tokens.
         entity_heads: The checkpoint carries heads that find mentions and match them with the names of labels.
+        next_sentence: `UnterForPretraining` has a head for next-sentence prediction.
         task: What the span classifier labels: spans ("typing") or pairs of spans ("relation"). The other task models
             set "ner" or "extraction".
         head: "levitated" classifies the markers' states; "cls" inserts the markers in the text and classifies `[CLS]`.
@@ -128,6 +129,7 @@ class UnterConfig(PreTrainedConfig):
     negative_label: str | None = None
     all_pairs: bool = False
     entity_heads: bool = False
+    next_sentence: bool = False
     id2relation: Any = None
     overlaps: str = "none"
     within: str | None = None

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from .entity_heads import EntityHeads, fold, set_layer
 from .markers import text_ids
-from .modeling import UnterClassifierOutput, UnterRecognizerOutput, finished
+from .outputs import UnterClassifierOutput, UnterRecognizerOutput, finished
 from .pretrained import ReadNames, pair_tokens, span_tokens
 from .recognition import Entity, Lesson, UnterForEntityRecognition, Words, padded, unpadded
 from .relation_types import NO_RELATION, RelationTypes, choose_relations, with_contrasts

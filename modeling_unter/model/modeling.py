@@ -1,13 +1,12 @@
 """The three models: the marked encoder, pre-training and span classification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers.utils import ModelOutput
 
 from .backbones import hidden_dropout
 from .configuration import UnterConfig
@@ -15,67 +14,10 @@ from .decoder import Decoder, PredictionHead
 from .entity_heads import EntityHeads, fold, set_layer
 from .losses import classification_loss, linear_cross_entropy
 from .markers import Layout, encode, encode_slots, insert_markers, text_ids, text_layout
+from .outputs import UnterClassifierOutput, UnterModelOutput, UnterPretrainingOutput, finished
 from .pretrained import ReadNames, UnterPreTrainedModel, pair_tokens, span_tokens
 from .relation_types import NO_RELATION
 from .targets import IGNORE, LOSSES, Targets
-
-
-@dataclass
-class UnterModelOutput(ModelOutput):
-    """`hidden_states` and `attentions` cover the markers too, after the text. The states of padding spans are zero."""
-
-    last_hidden_state: Tensor | None = None  # [batch, tokens, hidden]
-    span_states: Tensor | None = None  # [batch, spans, 2 * hidden]
-    pair_states: Tensor | None = None  # [batch, pairs, 4 * hidden]
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
-
-
-@dataclass
-class UnterPretrainingOutput(ModelOutput):
-    """`loss` is the weighted sum of the others (equation 4), which are detached."""
-
-    loss: Tensor | None = None
-    mlm_loss: Tensor | None = None
-    page_loss: Tensor | None = None
-    fact_loss: Tensor | None = None
-    logits: Tensor | None = None  # [batch, tokens, vocabulary], only where no loss is asked for
-    mention_loss: Tensor | None = None
-    type_loss: Tensor | None = None
-    relation_loss: Tensor | None = None
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
-
-    def stacked(self) -> Tensor:
-        """Each of LOSSES, with 0 for those of heads that the model lacks."""
-        return torch.stack([self.get(name, torch.zeros_like(self["mlm_loss"])) for name in LOSSES])
-
-
-@dataclass
-class UnterClassifierOutput(ModelOutput):
-    loss: Tensor | None = None
-    logits: Tensor | None = None  # [batch, spans or pairs, labels]
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
-
-
-@dataclass
-class UnterRecognizerOutput(ModelOutput):
-    """Entities and relations are returned in evaluation mode alone, and are padded with -100."""
-
-    loss: Tensor | None = None
-    logits: Tensor | None = None  # [batch, tokens, tags]: the tagger's
-    entities: Tensor | None = None  # [batch, entities, 3]: first word, last word, type
-    entity_scores: Tensor | None = None  # [batch, entities]
-    relations: Tensor | None = None  # [batch, relations, 5]: the head's first and last word, the tail's, and the label
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
-
-
-def finished(result: Any, encoded: Any, return_dict: bool | None) -> Any:
-    """A model's output with the layers' outputs that the encoder was asked for; a tuple if `return_dict` is False."""
-    result = replace(result, hidden_states=encoded.hidden_states, attentions=encoded.attentions)
-    return result.to_tuple() if return_dict is False else result
 
 
 class UnterModel(UnterPreTrainedModel):
@@ -166,6 +108,7 @@ class UnterForPretraining(UnterPreTrainedModel):
         self.mlm_head = PredictionHead(config.encoder_config)
         self.output_bias = nn.Parameter(torch.zeros(config.encoder_config.vocab_size))
         self.decoder = None if config.knowledge == "none" else Decoder(config)
+        self.next_sentence = nn.Linear(config.encoder_config.hidden_size, 2) if config.next_sentence else None
         self.post_init()
 
     def forward(
@@ -210,24 +153,37 @@ class UnterForPretraining(UnterPreTrainedModel):
         return finished(result, output, return_dict)
 
     def _losses(self, input_ids: Tensor, targets: Targets) -> UnterPretrainingOutput:
-        layout = Layout(input_ids, targets.positions, targets.groups, torch.zeros_like(input_ids))
+        layout = targets.layout(input_ids)
+        firsts = torch.arange(0 if targets.follows is None else len(input_ids), device=input_ids.device)
         slots = [targets.mlm_slots, targets.pages.slots.flatten(), targets.facts.slots.flatten()]
+        slots.append(firsts * input_ids.shape[1])
         exact = torch.promote_types(self.output_bias.dtype, torch.float32)
         shares = 1 / targets.counts.clamp(min=1).to(exact)
         weighted = shares * shares.new_tensor(targets.weights)
-        if targets.entities is None or self.entity_heads is None:
+        entity_sums, drift = shares.new_zeros(3), shares.new_zeros(())
+        if targets.entities is None and targets.anchors is None:
             states = encode_slots(self.backbone, layout, torch.cat(slots), targets.segments)
-            entity_sums = shares.new_zeros(3)
         else:
             hidden = encode(self.backbone, layout, targets.segments).last_hidden_state.flatten(0, 1)
-            states, entity_sums = hidden[torch.cat(slots)], self.entity_heads.losses(hidden, targets.entities)
-        predicting = self._predicting_states(states.split([len(part) for part in slots]), targets)
-        loss, token_sums = self._token_losses(predicting, targets, weighted[:3])
-        means = torch.cat([token_sums, entity_sums.detach()]) * shares
-        names = LOSSES if self.entity_heads is not None else LOSSES[:3]
-        return UnterPretrainingOutput(
-            loss + (entity_sums * weighted[3:]).sum(), **dict(zip(names, means, strict=False))
-        )
+            states = hidden[torch.cat(slots)]
+            if targets.entities is not None and self.entity_heads is not None:
+                entity_sums = self.entity_heads.losses(hidden, targets.entities, keep_none=targets.anchors is not None)
+            if targets.anchors is not None:
+                drift = ((hidden - targets.anchors[0]).norm(dim=-1) * targets.anchors[1]).sum()
+        *predicting, first_states = states.split([len(part) for part in slots])
+        loss, token_sums = self._token_losses(self._predicting_states(predicting, targets), targets, weighted[:3])
+        sums = torch.cat([entity_sums, self._next_sentence_loss(first_states, targets.follows)[None]])
+        means = dict(zip(LOSSES, torch.cat([token_sums, sums.detach()]) * shares, strict=True))
+        has = [True] * 3 + [self.entity_heads is not None] * 3 + [self.next_sentence is not None]
+        return UnterPretrainingOutput(loss + (sums * weighted[3:]).sum() + drift, **dict(compress(means.items(), has)))
+
+    def _next_sentence_loss(self, first_states: Tensor, follows: Tensor | None) -> Tensor:
+        """BERT's, summed. It reads each row's first state [rows, hidden] through the pooler, if the encoder has one."""
+        if self.next_sentence is None or follows is None:
+            return self.output_bias.new_zeros(())
+        if (pooler := getattr(self.backbone, "pooler", None)) is not None:
+            first_states = pooler(first_states[:, None])
+        return classification_loss(self.next_sentence(first_states), follows, 1)
 
     def _predicting_states(self, states: Sequence[Tensor], targets: Targets) -> list[Tensor]:
         """The states [targets, embedding size] that predict MLM's tokens, the pages' (eq. 3) and the facts' (eq. 2)."""

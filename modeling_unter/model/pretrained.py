@@ -39,7 +39,7 @@ class UnterPreTrainedModel(PreTrainedModel):
     def _freeze_unused(self) -> None:
         """The pooler and the entity heads are carried along. DDP must not wait for a gradient that no loss gives."""
         if getattr(self.backbone, "pooler", None) is not None:
-            self.backbone.pooler.requires_grad_(False)
+            self.backbone.pooler.requires_grad_(self._reads_mlm_head and self.config.next_sentence)
         if self.entity_heads is not None:
             self.entity_heads.requires_grad_(self._reads_mlm_head)
 

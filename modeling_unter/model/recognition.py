@@ -14,7 +14,7 @@ from .decoder import PredictionHead
 from .entity_heads import EntityHeads, SpanProposer, fold, gather_tokens, mention_loss, set_layer
 from .losses import classification_loss
 from .markers import text_ids, text_layout
-from .modeling import UnterRecognizerOutput, finished
+from .outputs import UnterRecognizerOutput, finished
 from .pretrained import ReadNames, UnterPreTrainedModel
 from .reading import Reading, run_means
 from .targets import IGNORE
@@ -212,6 +212,10 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         levitated = self.config.span_representation == "markers"
         return words.reading.features(texts, torch.stack(ends, dim=-1).flatten(1), marker_ids if levitated else None)
 
+    def span_features(self, words: Words, spans: Sequence[Sequence[int]]) -> Tensor:
+        """[spans, 3 * hidden], for each (text, first word, last word)."""
+        return self._features(words, spans, 2, self.config.span_marker_ids)
+
     def lessons(self, words: Words, labels: Tensor) -> list[Lesson]:
         """The tagger's words, and the true spans together with the proposer's likeliest wrong ones."""
         tags, spans = [[0] * words.firsts.shape[1] for _ in labels], dict[tuple[int, ...], int]()
@@ -224,7 +228,7 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
             found = (cell for cell, score in zip(cells[text], scores[text], strict=True) if score > -math.inf)
             spans |= {(text, *divmod(cell, words.firsts.shape[1])): 0 for cell in found}
             spans |= {(text, first, last): 1 + label for first, last, label in entities}
-        real, features = words.firsts >= 0, self._features(words, list(spans), 2, self.config.span_marker_ids)
+        real, features = words.firsts >= 0, self.span_features(words, list(spans))
         return [
             Lesson(
                 self.classifier, gather_tokens(words.tagger_states, words.firsts)[real], labels.new_tensor(tags)[real]
@@ -241,9 +245,11 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         return total / cells.flatten()[0].clamp(min=1)
 
     @torch.no_grad()
-    def judge(self, words: Words, logits: Tensor, spans: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    def judge(
+        self, words: Words, logits: Tensor, spans: Sequence[Sequence[int]], features: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """For each (text, first word, last word): the chance that it has one of the types, and of each type if so."""
-        marked = self.span_classifier(self._features(words, spans, 2, self.config.span_marker_ids)).float()
+        marked = self.span_classifier(self.span_features(words, spans) if features is None else features).float()
         by_type = marked[:, 1:]
         if self.config.overlaps == "none":  # a tagger knows only the outer of two nested entities
             tagged = gather_tokens(logits, words.firsts)[..., 1:].float().unflatten(-1, (-1, 2)).logsumexp(-1)

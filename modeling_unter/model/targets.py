@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .configuration import UnterConfig
+from .markers import Layout
 from .placement import Group, Placement, TokenIds, place
 
 IGNORE = -100
-LOSSES = ("mlm_loss", "page_loss", "fact_loss", "mention_loss", "type_loss", "relation_loss")
+LOSSES = ("mlm_loss", "page_loss", "fact_loss", "mention_loss", "type_loss", "relation_loss", "next_sentence_loss")
 
 TokenSpan = tuple[int, int]  # the first and the last token, as indexes into a row
 
@@ -44,6 +45,8 @@ class MaskedText:
     pages: list[Page] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)  # those that the entity heads read
+    second_start: int | None = None  # of a row of two texts: the second one's first token
+    follows: bool = False  # and whether it follows the first in their document
 
 
 class Sequences(NamedTuple):
@@ -91,6 +94,13 @@ class Targets(NamedTuple):
     segments: Tensor | None = None  # [batch, slots], where rows are packed
     entities: EntityTargets | None = None
     weights: tuple[float, ...] = (1.0,) * len(LOSSES)
+    anchors: tuple[Tensor, Tensor] | None = None  # for every slot, a state to stay near and the weight of the distance
+    follows: Tensor | None = None  # [batch], where rows have two texts: 1 if the second follows the first
+    token_type_ids: Tensor | None = None  # [batch, slots], for such rows
+
+    def layout(self, input_ids: Tensor) -> Layout:
+        types = torch.zeros_like(input_ids) if self.token_type_ids is None else self.token_type_ids
+        return Layout(input_ids, self.positions, self.groups, types)
 
 
 class _SequenceList:
@@ -167,6 +177,8 @@ def make_batch(
     if (longest := max(page_sequences.longest, fact_sequences.longest)) > config.decoder_positions:
         raise ValueError(f"A target of {longest} tokens exceeds decoder_positions={config.decoder_positions}.")
     labels = [mlm[mlm_slots], page_labels, fact_labels]
+    seconds = np.array([text.second_start for text in texts if text.second_start is not None], dtype=np.int64)
+    has_types = len(seconds) and getattr(config.encoder_config, "type_vocab_size", 0) > 1
     return torch.from_numpy(placement.input_ids), Targets(
         positions=torch.from_numpy(placement.positions),
         groups=torch.from_numpy(placement.groups),
@@ -174,15 +186,17 @@ def make_batch(
         pages=page_sequences,
         facts=fact_sequences,
         labels=torch.from_numpy(_join(labels)),
-        counts=torch.tensor([*map(len, labels), 0, 0, 0]),
+        counts=torch.tensor([*map(len, labels), 0, 0, 0, len(seconds)]),
         segments=torch.from_numpy(placement.segments) if placement.segments.any() else None,
+        follows=torch.tensor([int(text.follows) for text in texts]) if len(seconds) else None,
+        token_type_ids=torch.from_numpy(placement.positions >= seconds[:, None]).long() if has_types else None,
     )
 
 
 def masked_tokens_alone(targets: Targets) -> Targets:
-    """The control's targets: the very same batch, down to the softmax's candidates, with MLM's loss and no other."""
+    """The control's targets: the very same batch, down to the softmax's candidates, with no knowledge to learn."""
     pages, facts = (_SequenceList(kind.slots.shape[1]).finish()[0] for kind in (targets.pages, targets.facts))
-    counts = targets.counts * (torch.arange(len(LOSSES)) == 0)
+    counts = targets.counts * torch.tensor([name in ("mlm_loss", "next_sentence_loss") for name in LOSSES])
     labels = targets.labels[: len(targets.mlm_slots)]
     return targets._replace(pages=pages, facts=facts, labels=labels, counts=counts, entities=None)
 

@@ -11,7 +11,7 @@ _LINES = (
     ("held_out_{}", "held out", "o-"),
     ("held_out_{}_shuffled", "held out, shuffled spans", "s--"),
 )
-_TITLES = ("Masked language model", "Pages", "Facts", "Mentions", "Types", "Relations")
+_TITLES = ("Masked language model", "Pages", "Facts", "Mentions", "Types", "Relations", "Next sentence")
 
 
 def plot_curves(log: Sequence[dict[str, Any]], path: Path) -> None:

@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..model.modeling import UnterForPretraining
 from ..model.targets import LOSSES, Targets
 from ..model.tokenization import UnterTokenizer
+from .anchor import Anchor
 from .batches import Sampler, step_batches
 from .checkpoints import Progress, list_checkpoints, save_checkpoint
 from .held_out import measure
@@ -77,6 +78,7 @@ class Loop:
             mininterval=1,
             disable=not accelerator.is_main_process,
         )
+        anchor = Anchor(settings, accelerator) if settings.keep_weight else None
         period = _Period(accelerator.device)
         with bar, _deferred_signals() as signals:
             for batch in step_batches(
@@ -85,11 +87,8 @@ class Loop:
                 period.waited += time.perf_counter() - period.idle_since
                 for group in self.optimizer.param_groups:
                     group["lr"] = settings.learning_rate_at(progress.step)
-                period.add(
-                    train_step(
-                        accelerator, self.prepared_model, self.optimizer, batch.micro_batches, settings.max_grad_norm
-                    )
-                )
+                model, parts = self.prepared_model, batch.micro_batches
+                period.add(train_step(accelerator, model, self.optimizer, parts, settings.max_grad_norm, anchor))
                 period.tally += torch.tensor([batch.tally[name] for name in _TALLIES])
                 progress.step += 1
                 bar.update()

@@ -27,6 +27,8 @@ def add_low_rank(model: UnterForPretraining, rank: int, train_mlm_head: bool) ->
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=layers), backbone, _ADAPTER)
     for name, parameter in backbone.named_parameters():
         parameter.requires_grad_("lora_" in name or (parameter.ndim == 1 and "pooler" not in name))
+    for _, layer in _adapted(backbone):  # under autocast, PEFT would copy each input to float32 and back
+        layer.cast_input_dtype_enabled = False
     model.mlm_head.requires_grad_(train_mlm_head)
     model.output_bias.requires_grad_(train_mlm_head)
 

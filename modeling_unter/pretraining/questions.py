@@ -66,7 +66,7 @@ class Quiz:
         input_ids, targets = make_batch(config, texts, placement)
         entities = self._targets(examples, offers, names, placement)
         counts = [max(1, int((entities.mentions == 1).sum())), len(entities.spans.slots), len(entities.pairs.slots)]
-        return input_ids, targets._replace(entities=entities, counts=torch.tensor([*targets.counts[:3], *counts]))
+        return input_ids, targets._replace(entities=entities, counts=torch.tensor([*targets.counts[:3], *counts, 0]))
 
     def _markers(self, question: Question) -> Group:
         ids = self.config.span_marker_ids if len(question.tokens) == 2 else self.config.pair_marker_ids

@@ -103,6 +103,21 @@ RECIPES: dict[str, dict[str, Any]] = {
         "max_steps": 560,
         "save_steps": 50,
     },
+    # A user's documents and glossary. docs/own-knowledge.md says how these were chosen.
+    "glossary": {
+        **_SHIPPED,
+        "model_name_or_path": "unter-small",
+        "glossary": True,
+        "low_rank": 40,
+        "keep_weight": 0.05,
+        "fact_share": 0.05,
+        "mlm_weight": 0.05,
+        "page_weight": 0.05,
+        "fact_weight": 0.05,
+        "learning_rate": 1.5e-3,
+        "max_steps": 800,
+        "max_eval_samples": 64,
+    },
     "paper": _PAPER,
     "paper-large": _PAPER | {"model_name_or_path": "google-bert/bert-large-uncased", "per_device_train_batch_size": 8},
     "paper-roberta-large": _PAPER

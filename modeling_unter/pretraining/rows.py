@@ -16,8 +16,10 @@ from ..model.configuration import UnterConfig
 from ..model.targets import Fact, MaskedText, Page, Targets, fact_anchor, make_batch
 from ..model.tokenization import UnterTokenizer
 from .masking import Masker
+from .next_sentence import joined, second_text, sentence_end
 from .settings import PretrainingSettings
-from .token_cache import StoredFact, Stream, TokenizedCorpus
+from .streams import StoredFact, Stream
+from .token_cache import TokenizedCorpus
 
 _ROW, _EPOCH = 0, 1  # keep the random streams apart
 _FACT_DRAWS = 32
@@ -65,18 +67,38 @@ class RowSampler:
     def row(self, number: int, length: int, tally: Counter[str]) -> MaskedText:
         """Row `number` of the run, of `length` slots. `tally` counts the knowledge that found no room in it."""
         rng = np.random.default_rng([self.settings.seed, _ROW, length, number])
-        room, focused = length - 2, int(number * self.fact_share)
+        paired = self.settings.next_sentence_weight > 0
+        room, focused = (length - 3) * 2 // 3 if paired else length - 2, int(number * self.fact_share)
         focus = self._draw_fact(rng, room) if int((number + 1) * self.fact_share) > focused else None
         if focus is None:
             start = self._window_start(number - focused, room)
         else:
             start = max(focus.sentence_start, focus.last + 1 + _PAIR_MARKERS - room)
+        row, markers = self._text(rng, start, room, tally, focus, whole_sentences=paired)
+        if not paired:
+            return row
+        follows, second_start = second_text(rng, self.stream, start + len(row.input_ids) - 2, self.masker.sep)
+        return joined(row, self._text(rng, second_start, length - len(row.input_ids) - markers - 1, tally)[0], follows)
+
+    def _text(
+        self,
+        rng: np.random.Generator,
+        start: int,
+        room: int,
+        tally: Counter[str],
+        focus: StoredFact | None = None,
+        whole_sentences: bool = False,
+    ) -> tuple[MaskedText, int]:
+        """The text from `start` that fits `room` along with the markers of its knowledge, and how many those are."""
         facts, links = self._knowledge_near(rng, start, room, focus)
         end = start + room
         if focus and self.settings.fact_sentences:
             end, facts = focus.sentence_end, [focus]
             links = [link for link in links if link[0] in (focus.head_first, focus.tail_first)]
-        facts, links, markers = self._fit(facts, links, start, room, tally)
+        elif whole_sentences:
+            end = sentence_end(self.stream, focus.last if focus else start, end - _PAIR_MARKERS)
+            facts, links = [f for f in facts if f.last < end], [link for link in links if link[1] < end]
+        facts, links, markers = self._fit(facts, links, start, room, tally, end - 1 if whole_sentences else start)
 
         row, shift = self.masker.text(rng, self.stream.tokens[start : min(end, start + room - markers)]), 1 - start
         row.pages = [Page((first + shift, last + shift), self.corpus.pages[entity]) for first, last, entity in links]
@@ -85,7 +107,7 @@ class RowSampler:
             for fact in facts
         ]
         self.masker.hide_arguments(rng, row, (span for fact in row.facts for span in (fact.head, fact.tail)))
-        return row
+        return row, markers
 
     def _window_start(self, number: int, room: int) -> int:
         """An epoch visits every window once. Their borders move between epochs, as markers displace a window's end."""
@@ -122,16 +144,16 @@ class RowSampler:
         return sorted(facts, key=lambda fact: fact != focus), links
 
     def _fit(
-        self, facts: list[StoredFact], links: list[StoredLink], start: int, room: int, tally: Counter[str]
+        self, facts: list[StoredFact], links: list[StoredLink], start: int, room: int, tally: Counter[str], last: int
     ) -> tuple[list[StoredFact], list[StoredLink], int]:
-        """Those that fit the row along with their markers, and how many markers that takes. Facts go first."""
+        """Those that fit beside the text up to `last`, and how many markers they take. Facts go first."""
         anchors = [fact_anchor(self.config, *fact.spans()) for fact in facts]
         offers: dict[str, tuple[list[Any], int | None]] = {
             "facts": ([(fact, anchor, fact.last) for fact, anchor in zip(facts, anchors, strict=True)], None),
             "pages": ([(link, (link[0], link[1]), link[1]) for link in links], self.settings.max_pages),
         }
         chosen: dict[str, list[Any]] = {kind: [] for kind in offers}
-        markers, last = 0, start
+        markers = 0
         for kind, (items, limit) in offers.items():
             if self.config.knowledge not in ("both", kind):
                 continue

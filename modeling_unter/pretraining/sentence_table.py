@@ -7,20 +7,21 @@ types or the knowledge base's relations, and only ever competes with the others 
 import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice, product
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from tqdm.auto import tqdm
 
+from ..corpus.arrow_files import map_table, table_from_rows
 from ..corpus.store import Corpus
 from ..data.labels import find_negative_label, labels_of
 from ..io.folders import read_json, write_json
 from ..model.entity_heads import wording
-from ..text.sentences import sentence_starts
+from ..text.sentences import closest_pair, sentence_starts
 from .cache import cached_folder, holds_out
 
 LAYOUT_VERSION = 2  # part of the cache key: raise it whenever the table changes
@@ -29,7 +30,7 @@ _WHOLE_RECORD = 400  # characters up to which a labelled record is taken for one
 _COMMON_WORDS = 2000
 
 _INTEGERS = pa.list_(pa.int32())
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     {
         "source": pa.int32(),
         "held_out": pa.bool_(),
@@ -64,6 +65,7 @@ class SentenceTable:
     labels: list[tuple[int, str]]  # each label's set and wording
     common_words: frozenset[str]  # frequent in lower case, so a capital that opens a sentence does not make them names
     counts: dict[str, int]  # what was left out, by reason
+    general: Sequence[int] = ()  # labels that the starting encoder gave, and not the corpus
 
 
 class _Mention(NamedTuple):
@@ -76,18 +78,30 @@ class _Mention(NamedTuple):
 Pairs = dict[tuple[int, int], list[int]]  # indexes of a head and a tail -> labels
 
 
-def sentence_table(corpus: Corpus, *, name_links: bool, descriptions: bool, cache_dir: str | None) -> SentenceTable:
-    key = ["sentences", LAYOUT_VERSION, corpus.fingerprint, name_links, descriptions]
-    folder = cached_folder(key, lambda to: _Writer(corpus, name_links, descriptions).write(to), cache_dir)
+def sentence_table(
+    corpus: Corpus, *, name_links: bool, descriptions: bool, cache_dir: str | None, every_sentence: bool = False
+) -> SentenceTable:
+    """Sentences without a mention are left out, unless `every_sentence` asks for those of the documents."""
+    key = ["sentences", LAYOUT_VERSION, corpus.fingerprint, name_links, descriptions, every_sentence]
+    writer = _Writer(corpus, name_links, descriptions, every_sentence)
+    return read_table(cached_folder(key, writer.write, cache_dir))
+
+
+def read_table(folder: Path) -> SentenceTable:
     stored = read_json(folder / "labels.json")
     return SentenceTable(
-        pa.ipc.open_file(pa.memory_map(str(folder / "sentences.arrow"))).read_all(),
+        map_table(folder / "sentences.arrow"),
         [Source(*source) for source in stored["sources"]],
         [LabelSet(*label_set) for label_set in stored["sets"]],
         [tuple(label) for label in stored["labels"]],
         frozenset(stored["common_words"]),
         stored["counts"],
+        stored.get("general", ()),
     )
+
+
+def columns_of(rows: Sequence[Sequence[Any]], count: int) -> list[tuple[Any, ...]]:
+    return list(zip(*rows, strict=True)) or [()] * count
 
 
 def _rows(table: pa.Table, description: str) -> Iterator[dict[str, Any]]:
@@ -100,6 +114,7 @@ class _Writer:
     corpus: Corpus
     name_links: bool
     descriptions: bool
+    every_sentence: bool
     sources: dict[Source, int] = field(default_factory=dict)
     sets: dict[LabelSet, int] = field(default_factory=dict)
     labels: dict[tuple[int, str], int] = field(default_factory=dict)
@@ -108,9 +123,9 @@ class _Writer:
 
     def write(self, folder: Path) -> None:
         rows = (row for part in (self._documents(), self._labelled()) for row in part)
-        with pa.OSFile(str(folder / "sentences.arrow"), "wb") as file, pa.ipc.new_file(file, _SCHEMA) as writer:
+        with pa.OSFile(str(folder / "sentences.arrow"), "wb") as file, pa.ipc.new_file(file, SCHEMA) as writer:
             while batch := list(islice(rows, 8192)):
-                writer.write_batch(pa.record_batch(list(zip(*batch, strict=True)), schema=_SCHEMA))
+                writer.write_table(table_from_rows(batch, SCHEMA))
         frequent = (word for word, count in self.words.most_common(_COMMON_WORDS) if word.islower())
         tables = {name: list(getattr(self, name)) for name in ("sources", "sets", "labels")}
         write_json(folder / "labels.json", tables | {"common_words": sorted(frequent), "counts": +self.counts})
@@ -138,13 +153,13 @@ class _Writer:
                     # A name that was found inside an author's own link is only a part of that mention.
                     is_part = (start, end) not in anchors and any(a < end and start < b for a, b in anchors)
                     if not by_name or (self.name_links and not is_part):
-                        places[entity].append(len(mentions))
+                        places[entity].append((start, len(mentions)))
                         mentions.append(_Mention(start, end, -1 if entity == own else entity, types.get(entity, [])))
                 mentions += [_Mention(*span, -1, []) for span in sorted(anchors - {m[:2] for m in mentions})]
                 starts, pairs = sentence_starts(row["text"], (mention[:2] for mention in mentions)), Pairs()
                 for head, relation, tail in zip(row["fact_head"], row["fact_relation"], row["fact_tail"], strict=True):
-                    if pair := _closest(places[head], places[tail], mentions, starts):
-                        pairs.setdefault(pair, []).append(relations[relation])
+                    if pair := closest_pair(places[head], places[tail], starts):
+                        pairs.setdefault((pair[0][1], pair[1][1]), []).append(relations[relation])
                     else:
                         self.counts["facts without two usable mentions"] += 1
                 yield from self._cut(source, holds_out(corpus, document), row["text"], starts, mentions, pairs)
@@ -173,7 +188,7 @@ class _Writer:
     def _cut(
         self, source: int, held_out: bool, text: str, starts: list[int], mentions: list[_Mention], pairs: Pairs
     ) -> Iterator[tuple[Any, ...]]:
-        """A row for each sentence that has a mention."""
+        """A row for each sentence that is kept."""
         if len(self.words) < 50 * _COMMON_WORDS:  # a sample tells which words are common
             self.words.update(text.split())
         members, places = defaultdict[int, list[_Mention]](list), []
@@ -187,19 +202,10 @@ class _Writer:
                 within[places[head][0]].append((places[head][1], places[tail][1], labels))
             else:
                 self.counts["pairs that cross a sentence"] += 1
-        self.counts["sentences without a mention"] += len(starts) - len(members)
-        for sentence, own in sorted(members.items()):
+        kept = range(len(starts)) if self.every_sentence and source == 0 else sorted(members)
+        self.counts["sentences without a mention"] += len(starts) - len(kept)
+        for sentence in kept:
             start, end = [*starts[sentence : sentence + 2], len(text)][:2]
-            spans = [(m.start - start, m.end - start, m.page, m.labels) for m in own]
-            columns = [*zip(*spans, strict=True), *(list(zip(*within[sentence], strict=True)) or [(), (), ()])]
+            spans = [(m.start - start, m.end - start, m.page, m.labels) for m in members[sentence]]
+            columns = [*columns_of(spans, 4), *columns_of(within[sentence], 3)]
             yield source, held_out, text[start:end].rstrip(), *columns
-
-
-def _closest(heads: list[int], tails: list[int], mentions: list[_Mention], starts: list[int]) -> tuple[int, int] | None:
-    """The nearest two mentions, within one sentence if any are."""
-
-    def distance(pair: tuple[int, int]) -> tuple[bool, int]:
-        head, tail = (mentions[index].start for index in pair)
-        return bisect_right(starts, head) != bisect_right(starts, tail), abs(head - tail)
-
-    return min(product(heads, tails), key=distance, default=None)

@@ -46,10 +46,13 @@ class SentenceSampler:
     ) -> None:
         self.table, self.tokenizer, self.config, self.settings = table, tokenizer, config, settings
         self.pages = corpus.entities["text"]
-        self.pools = Pools(table, held_out, settings.relation_balance, settings.fact_share)
+        self.pools = self._pools(held_out)
         self.masker = Masker(tokenizer, settings.mlm_probability, settings.argument_mask_probability)
         self.names = [tokens[:NAME_TOKENS] for tokens in name_tokens(tokenizer, [name for _, name in table.labels])]
         self.quiz = Quiz(table, self.pools.label_counts, self.names, [self.masker.cls, self.masker.sep], config)
+
+    def _pools(self, held_out: bool) -> Pools:
+        return Pools(self.table, held_out, self.settings.relation_balance, self.settings.fact_share)
 
     def batch(
         self, numbers: range, length: int, tally: Counter[str], rng: np.random.Generator
@@ -87,7 +90,7 @@ class SentenceSampler:
             ]
             for index in typed[:_SPANS]:
                 example.spans += self._questions(rng, tokens_of[index], row["span_labels"][index], sets)
-            self._add_mentions(rng, example, row["text"], words, list(spans.values()), pool.label_set)
+            self._add_mentions(rng, example, row, words, list(spans.values()), pool.label_set)
         return example
 
     def _is_pair_set(self, label_set: int | None) -> bool:
@@ -153,17 +156,20 @@ class SentenceSampler:
         example.text.pages = [Page(span, ids[:length]) for (span, _), (ids, _) in zip(chosen, encoded, strict=True)]
         tally.update(pages=len(chosen), pages_passed_over=len(pages) - len(chosen))
 
+    def _doubtful(self, row: dict[str, Any], words: Words, spans: list[TokenSpan]) -> NDArray[Any]:
+        return doubtful_words(row["text"], words, spans, self.table.common_words)
+
     def _add_mentions(
         self,
         rng: np.random.Generator,
         example: Example,
-        text: str,
+        row: dict[str, Any],
         words: Words,
         spans: list[TokenSpan],
         label_set: int | None,
     ) -> None:
         """Say which runs of words are mentions, and ask about a few that are not."""
-        doubtful = doubtful_words(text, words, spans, self.table.common_words)
+        doubtful = self._doubtful(row, words, spans)
         example.words = list(zip(words.tokens, words.lasts, strict=True))
         example.mentions = mention_grid(spans, doubtful)
         if label_set is None or self._is_pair_set(label_set) or not spans:

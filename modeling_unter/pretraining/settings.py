@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ..errors import InputError
 
 # The runs that the first release stored do not name these, so they are recorded only where they are set.
-_NEWER = {"entity_heads", "low_rank", "sentences", "auto_bf16"}  # and each loss's weight
+_NEWER = {"entity_heads", "low_rank", "sentences", "glossary", "auto_bf16"}  # and each loss's weight
 
 
 def _shapes(default: Any, help: str) -> Any:
@@ -32,6 +32,7 @@ class PretrainingSettings:
     decoder_window: int = _shapes(2, "earlier tokens that a page prediction sees; 0 for all")
     dropout: float | None = _shapes(None, "dropout during pre-training; by default the backbone's")
     entity_heads: bool = _shapes(False, "with --sentences: also learn to find mentions and to label them by name")
+    glossary: bool = _shapes(False, "with --entity_heads: the starting encoder adds the mentions that no name matched")
     low_rank: int = _shapes(0, "train a delta of this rank on each linear layer, and not the whole encoder")
 
     mlm_weight: float = _shapes(1.0, "the weight of the masked-LM loss")
@@ -40,6 +41,8 @@ class PretrainingSettings:
     mention_weight: float = _shapes(1.0, "the weight of the entity heads' loss on where mentions are")
     type_weight: float = _shapes(1.0, "the weight of the entity heads' loss on types")
     relation_weight: float = _shapes(1.0, "the weight of the entity heads' loss on relations")
+    next_sentence_weight: float = _shapes(0.0, "the weight of next-sentence prediction; BERT's is 1")
+    keep_weight: float = _shapes(0.0, "freeze the entity heads, and weigh the states' drift from the start by this")
 
     sentences: bool = _shapes(False, "a sequence is a sentence with a mention, labelled files' too; rows are packed")
     max_seq_length: int = _shapes(128, "slots in a sequence: text, special tokens and markers")
@@ -89,7 +92,8 @@ class PretrainingSettings:
             "save_steps save_total_limit logging_steps",
             16: "max_seq_length short_seq_length",
             0: "decoder_window sampled_softmax learning_rate warmup_steps weight_decay max_grad_norm seed eval_steps "
-            "max_eval_samples low_rank mlm_weight page_weight fact_weight mention_weight type_weight relation_weight",
+            "max_eval_samples low_rank mlm_weight page_weight fact_weight mention_weight type_weight relation_weight "
+            "next_sentence_weight keep_weight",
         }
         for bound, names in least.items():
             for name in names.split():
@@ -104,6 +108,12 @@ class PretrainingSettings:
             raise InputError("--sampled_softmax needs --in_batch_softmax false; a recipe may have switched that on")
         if self.entity_heads and not (self.sentences and self.span_representation == "markers"):
             raise InputError("--entity_heads needs --sentences, and markers as the --span_representation")
+        if self.next_sentence_weight and (self.sentences or self.fact_sentences):
+            raise InputError("--next_sentence_weight needs running text, so neither --sentences nor --fact_sentences")
+        if self.keep_weight and not self.entity_heads:
+            raise InputError("--keep_weight needs --entity_heads")
+        if self.glossary and not (self.entity_heads and self.name_links):
+            raise InputError("--glossary needs --entity_heads and --name_links; `--recipe glossary` sets all three")
         if (self.short_seq_length or 0) > self.max_seq_length:
             raise InputError("--short_seq_length must not exceed --max_seq_length")
 

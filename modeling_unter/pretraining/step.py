@@ -19,22 +19,23 @@ from ..model.backbones import max_text_length
 from ..model.modeling import UnterForPretraining
 from ..model.targets import LOSSES
 from ..model.tokenization import UnterTokenizer
+from .anchor import Anchor
 from .batches import MicroBatch
 from .low_rank import add_low_rank, continue_factors
 from .settings import PretrainingSettings
 from .token_cache import NAME_LENGTH
 
 
-def _on_cpu(settings: PretrainingSettings) -> bool:
+def on_cpu(settings: PretrainingSettings) -> bool:
     return settings.use_cpu or not torch.accelerator.is_available()
 
 
-def _mixed_precision(settings: PretrainingSettings) -> str | None:
+def mixed_precision(settings: PretrainingSettings) -> str | None:
     """None leaves the choice to `accelerate launch`."""
     if settings.bf16 or settings.fp16:
         return "bf16" if settings.bf16 else "fp16"
     if settings.auto_bf16 and os.environ.get("ACCELERATE_MIXED_PRECISION", "no") == "no":
-        if _on_cpu(settings):  # a CPU without these instructions emulates bfloat16, slowly
+        if on_cpu(settings):  # a CPU without these instructions emulates bfloat16, slowly
             fast = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
         else:
             fast = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -43,14 +44,14 @@ def _mixed_precision(settings: PretrainingSettings) -> str | None:
 
 
 def make_accelerator(settings: PretrainingSettings) -> Accelerator:
-    cpu = _on_cpu(settings)
+    cpu = on_cpu(settings)
     if cpu and settings.fp16:
         raise InputError("--fp16 needs a GPU. On a CPU, leave it out or use --bf16.")
     trackers = [name for name in settings.report_to or () if name != "none"]
     try:
         accelerator = Accelerator(
             cpu=cpu,
-            mixed_precision=_mixed_precision(settings),
+            mixed_precision=mixed_precision(settings),
             log_with=trackers or None,
             project_dir=os.path.join(settings.output_dir, LOGS_FOLDER),
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)],
@@ -74,7 +75,8 @@ def load_model(settings: PretrainingSettings, path: str | os.PathLike[str]) -> U
         model, report = UnterForPretraining.from_pretrained(
             path,
             output_loading_info=True,
-            entity_heads=settings.entity_heads and settings.knowledge != "none",
+            entity_heads=settings.entity_heads and (settings.knowledge != "none" or settings.keep_weight > 0),
+            next_sentence=settings.next_sentence_weight > 0,
             dtype=torch.float32,
             knowledge=settings.knowledge,
             span_representation=settings.span_representation,
@@ -96,9 +98,15 @@ def load_model(settings: PretrainingSettings, path: str | os.PathLike[str]) -> U
         add_low_rank(model, settings.low_rank, train_mlm_head="mlm_head" in fresh)
         if (delta := shipped_delta(path)) and delta.rank == settings.low_rank:
             continue_factors(model, delta.factors())
+    if settings.keep_weight:
+        if "entity_heads" in fresh:
+            raise InputError(
+                "has no entity heads for --keep_weight to keep. Start from unter-small or unter-base.", path
+            )
+        model.entity_heads.requires_grad_(False)
     if settings.dropout is not None:
         _set_dropout(model, settings.dropout)
-    if _on_cpu(settings) and not settings.torch_compile:  # the compiler fuses dropout by itself
+    if on_cpu(settings) and not settings.torch_compile:  # the compiler fuses dropout by itself
         use_own_attention(model.backbone)
     if settings.gradient_checkpointing:
         recompute_layers(model)
@@ -129,7 +137,12 @@ def make_optimizer(model: nn.Module, settings: PretrainingSettings) -> torch.opt
 
 
 def train_step(
-    accelerator: Accelerator, model: Any, optimizer: Any, micro_batches: Sequence[MicroBatch], max_grad_norm: float
+    accelerator: Accelerator,
+    model: Any,
+    optimizer: Any,
+    micro_batches: Sequence[MicroBatch],
+    max_grad_norm: float,
+    anchor: Anchor | None = None,
 ) -> Tensor:
     """Take one step, without waiting for the device.
 
@@ -145,6 +158,7 @@ def train_step(
         input_ids, targets = send_to_device(
             (batch.input_ids, batch.targets), device, non_blocking=device.type == "cuda"
         )
+        targets = anchor(input_ids, targets) if anchor else targets
         with nullcontext() if batch is micro_batches[-1] else accelerator.no_sync(model):
             output = model(input_ids, targets=targets._replace(counts=counts))
             accelerator.backward(output.loss * accelerator.num_processes)  # DDP averages what should be summed

@@ -9,6 +9,8 @@ from ..errors import InputError
 from ..model.configuration import UnterConfig
 from ..model.tokenization import UnterTokenizer
 from .batches import Sampler
+from .glossary.completion import completed_table
+from .glossary.sampler import GlossarySampler
 from .rows import RowSampler
 from .sentence_table import sentence_table
 from .sentences import SentenceSampler
@@ -48,9 +50,10 @@ def _sentences(
     plain: PretrainingSettings,
 ) -> Supply:
     options = {name: getattr(settings, name) for name in ("name_links", "descriptions", "cache_dir")}
-    table = sentence_table(corpus, **options)
-    train = SentenceSampler(corpus, table, tokenizer, config, settings)
-    held_out = SentenceSampler(corpus, table, tokenizer, config, plain, held_out=True)
+    sampler = GlossarySampler if settings.glossary else SentenceSampler
+    table = completed_table(corpus, tokenizer, settings) if settings.glossary else sentence_table(corpus, **options)
+    train = sampler(corpus, table, tokenizer, config, settings)
+    held_out = sampler(corpus, table, tokenizer, config, plain, held_out=True)
     if not train.pools.pools:
         raise InputError("holds no sentence with a mention to train on with these settings", settings.corpus)
     label_sets = {

@@ -11,10 +11,12 @@ from modeling_unter import UnterForPretraining, UnterTokenizer
 from modeling_unter.corpus.store import open_corpus
 from modeling_unter.model.offsets import TokenOffsets
 from modeling_unter.model.targets import IGNORE
-from modeling_unter.pretraining import token_cache
+from modeling_unter.pretraining import streams, token_cache
 from modeling_unter.pretraining.batches import step_batch
 from modeling_unter.pretraining.rows import RowSampler, shuffled_index
 from modeling_unter.pretraining.settings import PretrainingSettings
+from modeling_unter.text.documents import Document
+from modeling_unter.text.passages import sentence_borders
 from tests.support import SAMPLE
 
 
@@ -119,7 +121,7 @@ def test_a_fact_sentence_holds_its_fact_and_is_the_controls_text_too(sampler):
 )
 def test_sentences_end_at_stops_but_not_at_initials(text, sentences):
     offsets = TokenOffsets(text, [(index, index + 1) for index in range(len(text))])
-    assert len(token_cache._sentence_borders(text, offsets, len(text))) == sentences + 1
+    assert len(sentence_borders(Document(text, [0] * len(text), offsets))) == sentences + 1
 
 
 def test_memory_for_batches_does_not_grow_with_the_corpus(sampler, tmp_path):
@@ -128,7 +130,7 @@ def test_memory_for_batches_does_not_grow_with_the_corpus(sampler, tmp_path):
     for copies in (1000, 10_000):
         np.tile(made.stream.tokens, copies).tofile(tmp_path / str(copies))
         tracemalloc.start()
-        stream = replace(made.stream, tokens=token_cache._mapped(tmp_path / str(copies), np.int32))
+        stream = replace(made.stream, tokens=streams.mapped(tmp_path / str(copies), np.int32))
         step_batch(RowSampler(made.corpus, stream, tokenizer, made.config, made.settings), 0)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
@@ -152,7 +154,7 @@ def test_held_out_documents_are_apart_and_the_cache_is_reused(sampler, monkeypat
         set(tokenizer.decode(list(s.tokens)).split(" [SEP] ")) for s in (made.stream, made.corpus.held_out)
     )
     assert (len(train), len(held_out), train & held_out) == (56, 2, set())
-    monkeypatch.delattr(token_cache, "_write_streams")
+    monkeypatch.delattr(token_cache, "write_streams")
     assert np.array_equal(sampler()[0].stream.tokens, made.stream.tokens)
 
 
