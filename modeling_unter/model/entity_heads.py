@@ -133,19 +133,14 @@ class EntityHeads(nn.Module):
     def _unit(self, mean_states: Tensor) -> Tensor:
         return F.normalize(self.name(mean_states), dim=-1)
 
-    def losses(self, hidden: Tensor, targets: EntityTargets, keep_none: bool = False) -> Tensor:
-        """The summed mention, type and relation losses, given the states of all slots [slots, hidden].
-
-        With `keep_none`, "no label fits" is not trained. It is one logit for all names, so raising it against a few
-        would hide every other label too.
-        """
+    def losses(self, hidden: Tensor, targets: EntityTargets) -> Tensor:
+        """The summed mention, type and relation losses, given the states of all slots [slots, hidden]."""
         names = self._unit(F.embedding_bag(targets.name_slots, hidden, targets.name_offsets, mode="mean"))
         scores = self.proposer.scores(hidden)[targets.word_slots]
         proposed = self.proposer.combine(scores[:, :, 0], scores[:, :, 1], targets.word_slots[..., 0] >= 0)
 
         def choice_loss(layer: nn.Linear, choices: NameChoices) -> Tensor:
             logits = name_logits(layer(hidden[choices.slots].flatten(1)), names).float()
-            logits = torch.cat([logits[:, :1].detach(), logits[:, 1:]], dim=1) if keep_none else logits
             offered = F.pad(choices.offered.repeat(1, 2 if layer is self.word else 1), (1, 0), value=True)
             return F.cross_entropy(
                 logits.masked_fill(~offered, -torch.inf), choices.answers, ignore_index=IGNORE, reduction="sum"

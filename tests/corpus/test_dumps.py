@@ -70,6 +70,7 @@ def test_oversized_and_disambiguation_pages_are_counted_but_not_kept(build, dump
         (lambda xml: xml[: xml.index("Europe")], "line 6: the dump is cut off.*--allow_truncated"),
         (lambda xml: '<!DOCTYPE a [<!ENTITY b "c">]>\n' + xml, "line 1: .*entities are never expanded"),
         (lambda xml: "<?xml version='1.0'?>\n<html></html>", "not a MediaWiki dump"),
+        (lambda xml: xml.replace("Europe", "Européen").encode("cp1252"), "line 6: byte 0xe9 is not valid UTF-8"),
         (lambda xml: bz2.compress(xml.encode())[:-20], "cut off"),
     ],
 )

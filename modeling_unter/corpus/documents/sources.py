@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...errors import InputError
-from ...io.files import TruncatedError, read_lines
+from ...io.files import TruncatedError, first_bytes, read_lines
 from ...io.json_values import read_json_values
 from ...io.tables import read_table
 from ..paragraphs import Parsed
@@ -110,7 +110,8 @@ def _read_pieces(path: Path) -> Iterator[Piece]:
     if name.endswith((".csv", ".tsv")):
         yield from (OwnDocument(row["text"] or "") for _, row in read_table(path, _TEXT_COLUMN, {}))
         return
-    rest = read_lines(path)
+    is_dump = first_bytes(path, 10) == b"<mediawiki"  # UTF-8 by its specification
+    rest = read_lines(path, encoding="utf-8" if is_dump else None)
     number, first = next(((number, line) for number, line in rest if line.strip()), (1, ""))
     lines = chain([(number, first)], rest)
     if first.lstrip().startswith("<doc "):
