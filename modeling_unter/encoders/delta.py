@@ -7,6 +7,7 @@ its revision and the hash of its weights, and holds the summary of the run.
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,9 +100,21 @@ class Delta:
 
 
 @torch.no_grad()
-def pack(trained: Path, backbone: str, revision: str | None) -> bytes:
-    """The delta file of a folder from `unter pretrain --low_rank`, against a backbone on the Hub."""
+def pack(trained: Path, backbone: str, revision: str | None, earlier: Delta | None = None) -> bytes:
+    """The delta file of a folder from `unter pretrain --low_rank`, against a backbone on the Hub.
+
+    If the run went on from an `earlier` delta, the card counts the training of both.
+    """
     run = read_run(trained)
+    if earlier:
+        steps, seconds = (
+            {name: run[part][name] + earlier.run[part][name]}
+            for part, name in (("settings", "max_steps"), ("compute", "seconds"))
+        )
+        start = {"model_name_or_path": earlier.run["settings"]["model_name_or_path"], "model_weights": None}
+        run |= {"source": earlier.run["source"], "seen": Counter(run["seen"]) + Counter(earlier.run["seen"])}
+        run |= {"compute": run["compute"] | seconds, "settings": run["settings"] | start | steps}
+        run["settings"]["runs in a row"] = earlier.run["settings"].get("runs in a row", 1) + 1
     if not (rank := run.get("settings", {}).get("low_rank")):
         raise InputError("is no finished run of `unter pretrain --low_rank`", trained)
     folder = Path(snapshot_download(backbone, revision=revision, allow_patterns=_FILES))

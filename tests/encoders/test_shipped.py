@@ -61,10 +61,11 @@ def test_commands_take_the_name_unless_a_folder_has_it(stand_in, pretrained, sto
 def test_training_carries_on_from_a_delta_without_raising_its_rank(stand_in, world_flags, tmp_path):
     flags = world_flags | {"model_name_or_path": "unter-small", "max_steps": 3}
     assert unter("pretrain", **flags, output_dir="further").json()["scores"]["held_out_mention_loss"] < 1
-    assert (
-        delta.pack(tmp_path / "work/further", "someone/tiny", None)
-        != (shipped.FOLDER / "unter-small.safetensors").read_bytes()
-    )
+    earlier = delta.Delta.open(shipped.FOLDER / "unter-small.safetensors")
+    (tmp_path / "further.safetensors").write_bytes(delta.pack(tmp_path / "work/further", "someone/tiny", None, earlier))
+    further = delta.Delta.open(tmp_path / "further.safetensors")
+    assert further.run["settings"]["max_steps"] == earlier.run["settings"]["max_steps"] + 3
+    assert further.run["source"] == earlier.run["source"] and further.rank == earlier.rank
     unter("pretrain", **flags | {"low_rank": 4}, output_dir="other").json()
     with pytest.raises(InputError, match="by more than rank 4"):
         delta.pack(tmp_path / "work/other", "someone/tiny", None)
