@@ -16,8 +16,11 @@ from .losses import classification_loss, linear_cross_entropy
 from .markers import Layout, encode, encode_slots, insert_markers, text_ids, text_layout
 from .outputs import UnterClassifierOutput, UnterModelOutput, UnterPretrainingOutput, finished
 from .pretrained import ReadNames, UnterPreTrainedModel, pair_tokens, span_tokens
+from .reading import Reading
 from .relation_types import NO_RELATION
 from .targets import IGNORE, LOSSES, Targets
+
+_CROWDED = 8  # spans or pairs in a row
 
 
 class UnterModel(UnterPreTrainedModel):
@@ -167,7 +170,7 @@ class UnterForPretraining(UnterPreTrainedModel):
             hidden = encode(self.backbone, layout, targets.segments).last_hidden_state.flatten(0, 1)
             states = hidden[torch.cat(slots)]
             if targets.entities is not None and self.entity_heads is not None:
-                entity_sums = self.entity_heads.losses(hidden, targets.entities, keep_none=targets.anchors is not None)
+                entity_sums = self.entity_heads.losses(hidden, targets.entities)
             if targets.anchors is not None:
                 drift = ((hidden - targets.anchors[0]).norm(dim=-1) * targets.anchors[1]).sum()
         *predicting, first_states = states.split([len(part) for part in slots])
@@ -325,6 +328,13 @@ class UnterForSpanClassification(UnterPreTrainedModel):
     def _levitated_features(
         self, text: Layout, tokens: Tensor, marker_ids: list[int], **options: Any
     ) -> tuple[Any, Tensor]:
+        crowded = self.training and tokens.shape[1] > _CROWDED and self.config.span_representation == "markers"
+        if crowded and not options["output_hidden_states"] and self.config._attn_implementation != "eager":
+            # Beside the text, every row would be padded to the most markers, and attention is quadratic in those.
+            reading, real = Reading(self.backbone, text, **options), tokens[..., 0] >= 0
+            features = reading.features(real.nonzero()[:, 0].contiguous(), tokens[real], marker_ids)
+            features = features[:, : self.classifier.in_features]
+            return reading.output, features.new_zeros(*real.shape, features.shape[1]).index_put((real,), features)
         output, (states,) = self._mark(text, [(tokens, marker_ids)], **options)
         if not self.config.pool_span_tokens:
             return output, states

@@ -77,6 +77,7 @@ class EntityTargets(NamedTuple):
     words: NameChoices
     spans: NameChoices
     pairs: NameChoices
+    known_slots: Tensor  # those of the markers and names about which the corpus has nothing new to say
 
 
 class Targets(NamedTuple):

@@ -14,6 +14,10 @@ from ..model.stock import quiet_loading
 from ..model.targets import Targets
 from .settings import PretrainingSettings
 
+# Markers and names with nothing new to learn are held this much harder. Else the cheapest way to turn a span down for a
+# few new labels is to turn it down for all labels.
+_KNOWN = 30.0
+
 
 class Anchor:
     def __init__(self, settings: PretrainingSettings, accelerator: Accelerator) -> None:
@@ -27,6 +31,7 @@ class Anchor:
         with self.accelerator.autocast():
             states = encode(self.backbone, targets.layout(input_ids), targets.segments).last_hidden_state
         states = states.flatten(0, 1).float()
-        return targets._replace(
-            anchors=(states, self.weight * (targets.groups != PADDING).flatten() / states.norm(dim=-1))
-        )
+        weights = self.weight * (targets.groups != PADDING).flatten() / states.norm(dim=-1)
+        if targets.entities is not None:
+            weights[targets.entities.known_slots] *= _KNOWN
+        return targets._replace(anchors=(states, weights))

@@ -17,6 +17,7 @@ from .sentence_table import SentenceTable
 
 _OFFERED = {"span": 28, "pair": 40}  # names of one label set in a batch, unless more are needed as answers
 _NAMES_A_TEXT = 8
+_BYSTANDERS = 24  # names in a batch
 
 
 class Question(NamedTuple):
@@ -40,13 +41,18 @@ class Example:
     label_set: int = -1  # whose labels those words are offered
 
 
+def name_group(tokens: Sequence[int]) -> Group:
+    return tuple(tokens), tuple(range(1, len(tokens) + 1))
+
+
 class Quiz:
     def __init__(
         self, table: SentenceTable, counts: NDArray[Any], names: list[list[int]], frame: list[int], config: UnterConfig
     ) -> None:
         """counts and names: each label's uses and tokens; frame: the classification and the separator token."""
         self.table, self.counts, self.frame, self.config = table, counts, frame, config
-        self.groups: list[Group] = [(tuple(tokens), tuple(range(1, len(tokens) + 1))) for tokens in names]
+        self.groups: list[Group] = [name_group(tokens) for tokens in names]
+        self.bystanders: list[Group] = []  # names that are read and not offered, for --keep_weight to hold
         self.members = defaultdict(list)
         for label, (label_set, _) in enumerate(table.labels):
             if counts[label] and names[label]:
@@ -59,12 +65,16 @@ class Quiz:
             return make_batch(config, texts, lay_out(config, texts, width))
         offers = self._offers([question for e in examples for question in e.spans + e.pairs], rng)
         names = list(dict.fromkeys(self.groups[label] for labels in offers.values() for label in labels))
+        known = [self.groups[label] for label in self.table.general]
+        if self.bystanders:
+            known += [self.bystanders[index] for index in rng.integers(len(self.bystanders), size=_BYSTANDERS)]
+            names = list(dict.fromkeys(names + known[len(self.table.general) :]))
         chunks = [names[start : start + _NAMES_A_TEXT] for start in range(0, len(names), _NAMES_A_TEXT)]
         texts = [replace(e.text, groups=[self._markers(question) for question in e.spans + e.pairs]) for e in examples]
         texts += [MaskedText(self.frame, (), groups=chunk) for chunk in chunks]
         placement = lay_out(config, texts, width)
         input_ids, targets = make_batch(config, texts, placement)
-        entities = self._targets(examples, offers, names, placement)
+        entities = self._targets(examples, offers, names, known, placement)
         counts = [max(1, int((entities.mentions == 1).sum())), len(entities.spans.slots), len(entities.pairs.slots)]
         return input_ids, targets._replace(entities=entities, counts=torch.tensor([*targets.counts[:3], *counts, 0]))
 
@@ -85,7 +95,12 @@ class Quiz:
         return offers
 
     def _targets(
-        self, examples: Sequence[Example], offers: dict[int, list[int]], names: list[Group], placement: Placement
+        self,
+        examples: Sequence[Example],
+        offers: dict[int, list[int]],
+        names: list[Group],
+        known: list[Group],
+        placement: Placement,
     ) -> EntityTargets:
         number = {name: index for index, name in enumerate(names)}
         on_offer = np.zeros((len(self.table.sets), len(names)), dtype=bool)
@@ -100,7 +115,7 @@ class Quiz:
             offered[answer := number[self.groups[question.answer]]] = True
             return slots, offered, 1 + answer + shift
 
-        words, spans, pairs = [], [], []
+        words, spans, pairs, known_slots = [], [], [], list[int]()
         longest = max(len(example.words) for example in examples)
         word_slots = np.full((len(examples), longest, 2), -1)
         mentions = np.full((len(examples), longest, longest), IGNORE)
@@ -109,6 +124,8 @@ class Quiz:
             pairs += [choice(slots[self._markers(question)], question) for question in example.pairs]
             words += [choice([start + token], Question((), example.label_set)) for token in example.outside]
             for question in example.spans:
+                if question.true and question.true[0] in self.table.general:
+                    known_slots += slots[self._markers(question)]
                 inside = [token for token, _ in example.words if question.tokens[0] <= token <= question.tokens[1]]
                 for token in inside if question.answer is not None else ():
                     shift = len(names) * (token > inside[0])
@@ -126,6 +143,7 @@ class Quiz:
             )
 
         placed = {name: own for slots in placement.slots[len(examples) :] for name, own in slots.items()}
+        known_slots += [slot for name in known for slot in placed.get(name, ())]
         sizes = torch.tensor([len(placed[name]) for name in names], dtype=torch.long)
         return EntityTargets(
             torch.tensor([slot for name in names for slot in placed[name]], dtype=torch.long),
@@ -133,4 +151,5 @@ class Quiz:
             torch.from_numpy(word_slots),
             torch.from_numpy(mentions),
             *(choices(*kind) for kind in ((words, 1), (spans, 2), (pairs, 4))),
+            torch.tensor(known_slots, dtype=torch.long),
         )

@@ -115,7 +115,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "page_weight": 0.05,
         "fact_weight": 0.05,
         "learning_rate": 1.5e-3,
-        "max_steps": 800,
+        "max_steps": 400,
         "max_eval_samples": 64,
     },
     "paper": _PAPER,

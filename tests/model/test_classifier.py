@@ -107,3 +107,20 @@ def test_inputs_that_do_not_suit_the_task_are_refused(backbone):
         model(**tokenizer("Ada left", spans=[(0, 3), (4, 8)], pairs=[(0, 1)], return_tensors="pt"))
     with pytest.raises(ValueError, match="do not fit"):
         model(**tokenizer("Ada", spans=[(0, 3)], return_tensors="pt"), labels=torch.tensor([[0, 1]]))
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_crowded_rows_train_on_the_logits_and_gradients_of_evaluation(backbone, pooled):
+    still = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "pool_span_tokens": pooled}
+    model = UnterForSpanClassification.from_pretrained(backbone(), task="relation", num_labels=3, **still)
+    spans = [[(0, 2), (3, 7), (8, 12), (19, 23)], SPANS[0]]
+    pairs = [[(a, b) for a in range(4) for b in range(4) if a != b], [(1, 0)]]
+    tokenizer = UnterTokenizer.from_pretrained(backbone())
+    batch = tokenizer([TEXTS[1], TEXTS[0]], spans=spans, pairs=pairs, padding=True, return_tensors="pt")
+    widths, results = [], []
+    model.backbone.embeddings.register_forward_hook(lambda _, __, states: widths.append(states.shape[1]))
+    for training in (False, True):
+        output = model.train(training)(**batch, labels=torch.arange(24).view(2, 12) % 3)
+        results.append((output.logits, *torch.autograd.grad(output.loss, model.get_input_embeddings().weight)))
+    assert_close(*results, atol=1e-5, rtol=1e-4)
+    assert max(widths[1:]) < widths[0] / 2

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...model.entity_heads import NAME_TOKENS, name_tokens
 from ...model.recognition import overlap
 from ...model.targets import TokenSpan
 from ...text.words import Words
 from ..pools import Pools
-from ..questions import Example, Question
+from ..questions import Example, Question, name_group
 from ..sentences import SentenceSampler
 from .completion import glossary_set
 
@@ -18,6 +19,12 @@ _OTHERS = 5  # of a sentence, at most
 
 class GlossarySampler(SentenceSampler):
     """Draws all sentences of the documents alike, and always asks about the glossary's types."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        words = sorted(filter(str.isalpha, self.table.common_words))
+        names = {name_group(tokens[:NAME_TOKENS]) for tokens in name_tokens(self.tokenizer, words) if tokens}
+        self.quiz.bystanders = sorted(names - set(self.quiz.groups))
 
     def _pools(self, held_out: bool) -> Pools:
         pools, self.main = super()._pools(held_out), glossary_set(self.table)
