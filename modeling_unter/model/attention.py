@@ -45,9 +45,18 @@ def attention(
     scaling: float,
     keep: Memory | None = None,
     recall: Recall | None = None,
+    asked: Tensor | None = None,
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
-    """query, key and value: [batch, heads, slots, size]; the mask is additive. Returns [batch, slots, heads, size]."""
+    """query, key and value: [batch, heads, slots, size]; the mask is additive. Returns [batch, slots, heads, size].
+
+    Given `asked` [batch, slots], the result is right for those slots alone.
+    """
+    if asked is not None and attention_mask is not None and query.device.type == "cpu":
+        at = torch.arange(len(asked))[:, None], asked.argsort(descending=True)[:, : max(1, int(asked.sum(1).max()))]
+        some, mask = (rows.transpose(1, 2)[at].transpose(1, 2) for rows in (query, attention_mask))
+        part, _ = attention(module, some, key, value, mask, dropout=dropout, scaling=scaling, **kwargs)
+        return part.new_zeros(*asked.shape, *part.shape[2:]).index_put_(at, part), None
     if keep is not None:
         keep[module] = key, value
     if recall is not None:

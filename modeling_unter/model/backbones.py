@@ -10,12 +10,13 @@ from transformers import PreTrainedConfig
 Pick = Callable[[Tensor], Tensor]  # [batch, slots, hidden] -> [slots that are read, hidden]
 
 
-def _bert_last_layer(layer: Any, hidden: Tensor, mask: Any, pick: Pick) -> Tensor:
-    return layer.feed_forward_chunk(layer.attention.output(pick(layer.attention.self(hidden, mask)[0]), pick(hidden)))
+def _bert_last_layer(layer: Any, hidden: Tensor, mask: Any, asked: Tensor, pick: Pick) -> Tensor:
+    attended = pick(layer.attention.self(hidden, mask, asked=asked)[0])
+    return layer.feed_forward_chunk(layer.attention.output(attended, pick(hidden)))
 
 
-def _distilbert_last_layer(layer: Any, hidden: Tensor, mask: Any, pick: Pick) -> Tensor:
-    attended = layer.sa_layer_norm(pick(layer.attention(hidden, mask)[0]) + pick(hidden))
+def _distilbert_last_layer(layer: Any, hidden: Tensor, mask: Any, asked: Tensor, pick: Pick) -> Tensor:
+    attended = layer.sa_layer_norm(pick(layer.attention(hidden, mask, asked=asked)[0]) + pick(hidden))
     return layer.output_layer_norm(layer.ffn.ff_chunk(attended) + attended)
 
 
@@ -36,7 +37,7 @@ class Backbone:
     sliding_window: str | None = None  # the config field for how far its local layers see
     layers: str = "encoder.layer"
     # Runs the last layer for some slots alone. None where one layer is too small a part of the model to matter.
-    last_layer: Callable[[Any, Tensor, Any, Pick], Tensor] | None = _bert_last_layer
+    last_layer: Callable[[Any, Tensor, Any, Tensor, Pick], Tensor] | None = _bert_last_layer
     tagger_has_head: bool = False  # its token classifier has the MLM head's transform before the last layer
     masked_lm_config: Mapping[str, Any] = field(default_factory=dict)  # what its masked LM needs to load our head
 

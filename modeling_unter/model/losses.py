@@ -27,8 +27,8 @@ class _LinearCrossEntropy(torch.autograd.Function):
         losses = hidden.new_empty(len(hidden), dtype=exact)
         needed = zip((hidden, weight, bias), ctx.needs_input_grad, strict=False)
         grads = [torch.zeros_like(tensor, dtype=exact) if differentiate and need else None for tensor, need in needed]
-        # The products use scales of at most 1/16, which neither vanish nor overflow in half precision.
-        unit = 16 * F.pad(scales, (0, 1), value=1e-30).max()
+        # In half precision the products use scales of at most 1/16, which neither vanish nor overflow.
+        unit = scales.new_ones(()) if dtype == exact else 16 * F.pad(scales, (0, 1), value=1e-30).max()
         step = CHUNK_ROWS.get(device, CHUNK_ROWS["other"])
         with torch.autocast(device, enabled=False):
             weight, bias = weight.to(dtype), bias.to(dtype)
@@ -57,7 +57,9 @@ class _LinearCrossEntropy(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         unit, *grads = ctx.saved_tensors
-        return *(None if saved is None else saved * (grad * unit) for saved in grads), None, None, None
+        if grad.device.type != "cpu" or grad * unit != 1:  # else a copy of the vocabulary's gradient is spared
+            grads = [None if saved is None else saved * (grad * unit) for saved in grads]
+        return *grads, None, None, None
 
 
 @torch.compiler.disable

@@ -140,8 +140,8 @@ def encode_after(backbone: PreTrainedModel, layout: Layout, first: int, recall: 
 def encode_slots(backbone: PreTrainedModel, layout: Layout, slots: Tensor, segments: Tensor | None = None) -> Tensor:
     """The final states [len(slots), hidden] of some slots, given as indexes into the flattened rows.
 
-    This equals indexing `encode`'s result. After the last layer's attention, the rest of the layer works on each
-    token alone, so it is skipped for the tokens that nobody reads.
+    This equals indexing `encode`'s result. Of the tokens that nobody reads, the last layer needs only the keys and
+    values.
     """
 
     def pick(states: Tensor) -> Tensor:
@@ -157,4 +157,5 @@ def encode_slots(backbone: PreTrainedModel, layout: Layout, slots: Tensor, segme
     *layers, last = backbone.get_submodule(family.layers)
     for layer in layers:
         hidden = layer(hidden, mask)
-    return family.last_layer(last, hidden, mask, pick)
+    asked = torch.zeros_like(layout.groups.flatten(), dtype=torch.bool).index_fill_(0, slots, True)
+    return family.last_layer(last, hidden, mask, asked.view_as(layout.groups), pick)

@@ -88,7 +88,7 @@ def load(folder, **options):
 
 def gradients(model, loss):
     model.zero_grad()
-    loss.backward()
+    loss.backward(retain_graph=True)
     return {name: torch.zeros_like(p) if p.grad is None else p.grad.clone() for name, p in model.named_parameters()}
 
 
@@ -101,10 +101,11 @@ def assert_literal(model):
     fast, slow = run(model, rows()), literal_losses(model, rows())
     assert_close([fast.mlm_loss, fast.page_loss, fast.fact_loss], slow, atol=1e-6, rtol=1e-6)
     assert_close(fast.loss, sum(slow), atol=1e-6, rtol=1e-6)
-    assert_close(gradients(model, 3 * fast.loss), gradients(model, 3 * sum(slow)), atol=1e-5, rtol=1e-5)
+    for scale in (1, 3):
+        assert_close(gradients(model, scale * fast.loss), gradients(model, scale * sum(slow)), atol=1e-5, rtol=1e-5)
 
 
-@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+@pytest.mark.parametrize("attention", ["eager", "sdpa", "unter"])
 def test_loss_and_gradients_equal_the_literal_ones(backbone, family, attention, monkeypatch):
     monkeypatch.setitem(losses.CHUNK_ROWS, "cpu", 7)
     assert_literal(load(backbone(family), attn_implementation=attention))
