@@ -18,10 +18,10 @@ _UNSTAMPED = (
 )
 
 
-def code_files(module: str = "extraction") -> list[Path]:
-    """A module's source file, and those of all that it imports from this folder. By default, every model's."""
-    entry = Path(__file__).with_name(f"{module}.py")
-    return [entry, *map(Path, get_relative_import_files(entry))]
+def code_files(*modules: str) -> list[Path]:
+    """The modules' source files, and those of all that they import from this folder. By default, every model's."""
+    entries = [Path(__file__).with_name(f"{module}.py") for module in modules or ("modeling", "extraction")]
+    return sorted({Path(file) for entry in entries for file in (entry, *get_relative_import_files(entry))})
 
 
 def _code(file: Path) -> bytes:

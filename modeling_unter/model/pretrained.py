@@ -26,7 +26,7 @@ class UnterPreTrainedModel(PreTrainedModel):
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     _reads_mlm_head = False
-    _module = "modeling"  # the file that a checkpoint needs, with all that it imports
+    _module = "modeling"  # the class's own file; a checkpoint also needs `modeling`, for AutoModel
 
     def __init__(self, config: UnterConfig) -> None:
         config.check()
@@ -144,7 +144,7 @@ class UnterPreTrainedModel(PreTrainedModel):
     def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **kwargs: Any) -> None:
         """Save the weights and config, with the code that `trust_remote_code=True` needs where this package is not."""
         if is_main_process:  # first, so that `push_to_hub=True` finds it
-            copy_code(Path(save_directory), code_files(self._module))
+            copy_code(Path(save_directory), code_files("modeling", self._module))
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
         if is_main_process:
             share_weights(Path(save_directory))

@@ -92,6 +92,12 @@ def test_a_span_classifier_runs_as_remote_code_after_being_trained_further_and_m
     assert found["relations"][0]["score"] == pytest.approx(torch.tensor(trained).softmax(0).max().item(), abs=1e-4)
 
 
+def test_an_extractor_carries_the_code_of_every_class_that_its_config_names(finetuned):
+    classes = json.loads((finetuned("extraction") / "config.json").read_text())["auto_map"].values()
+    modules = {name.partition(".")[0] for name in classes}
+    assert {"modeling", "extraction"} <= modules <= {file.stem for file in finetuned("extraction").glob("*.py")}
+
+
 @pytest.mark.parametrize("task", ["relation", "ner"])
 def test_a_fine_tuned_models_encoder_is_exported_alone(finetuned, task, tmp_path):
     assert unter("export", model_name_or_path=finetuned(task), output_dir=tmp_path).status == 0
