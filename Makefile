@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH := torch==2.13.0
 PINS ?= transformers==5.27.1
-OLDEST_TRANSFORMERS := transformers==5.17.0
+FLOORS := $(shell sed -n 's/^    \([a-z_-]*\)>=\([0-9.]*\).*/\1==\2.*/p' setup.cfg | sort -u)
 PYTEST_FLAGS ?= -n 2
 
 .PHONY: install demo test test-oldest test-install encoder
@@ -27,9 +27,9 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
-# `test` gets the Transformers of PINS; this runs the same tests on the oldest that setup.cfg allows.
+# The same tests, with every library at the floor that setup.cfg gives it.
 test-oldest:
-	$(MAKE) install VENV=.venv-oldest PINS=$(OLDEST_TRANSFORMERS)
+	$(MAKE) install VENV=.venv-oldest PINS="$(FLOORS)"
 	.venv-oldest/bin/pytest $(PYTEST_FLAGS)
 
 # The last commit, as a wheel and through pip's git support, each in a new environment outside the checkout.
