@@ -16,7 +16,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="the run's output folder")
     parser.add_argument("output", type=Path, help="a new .safetensors file")
-    parser.add_argument("--revision", help="of the backbone; by default that of the shipped encoder that the run started from, else the newest")
+    parser.add_argument(
+        "--revision",
+        help="of the backbone; by default that of the shipped encoder that the run started from, else the newest",
+    )
     args = parser.parse_args()
     try:
         check_output(args.output)

@@ -93,8 +93,8 @@ def test_shards_of_changed_input_are_not_reused(build, write, tmp_path):
         ("corpus.json", lambda data: data[:20], "damaged .corpus.json"),
         (
             "corpus.json",
-            lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'),
-            "version 3.*upgrade",
+            lambda data: data.replace(b'"format_version": 2', b'"format_version": 99'),
+            "version 99.*upgrade",
         ),
         ("corpus.json", None, "not a corpus"),
     ],

@@ -27,9 +27,9 @@ def test_two_processes_equal_one_that_accumulates(pretrain_flags, tmp_path, monk
     flags |= {"max_seq_length": 24, "logging_steps": 1}
     real, halves = loop.train_step, []
 
-    def watched(accelerator, model, optimizer, batches, norm):
+    def watched(accelerator, model, optimizer, batches, *rest):
         halves.append([sum(int(batch.targets.counts[2]) for batch in half) > 0 for half in (batches[:2], batches[2:])])
-        return real(accelerator, model, optimizer, batches, norm)
+        return real(accelerator, model, optimizer, batches, *rest)
 
     monkeypatch.setattr(loop, "train_step", watched)
     alone = unter("pretrain", **flags, output_dir=tmp_path / "one").json()

@@ -7,7 +7,7 @@ import torch
 from modeling_unter.pretraining.batches import step_batch
 from tests import world
 from tests.pretraining.test_sentences import opened
-from tests.support import unter, write_records
+from tests.support import save_backbone, unter, write_records
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,9 @@ def flags(pretrain_flags, tmp_path_factory):
 
 
 @pytest.mark.parametrize(("family", "types"), [("bert", {0, 1}), ("roberta", {0})])
-def test_a_row_has_two_texts_and_says_whether_they_follow(flags, backbone, family, types):
-    _, tokenizer, supply = opened(flags, model_name_or_path=str(backbone(family)), mlm_probability=0)
+def test_a_row_has_two_texts_and_says_whether_they_follow(flags, family, types, tmp_path):
+    backbone = save_backbone(family, tmp_path, type_vocab_size=len(types))  # as in the published models
+    _, tokenizer, supply = opened(flags, model_name_or_path=str(backbone), mlm_probability=0)
     stream, rows = supply.train.stream, [supply.train.row(number, 64, Counter()) for number in range(60)]
     running = f" {' '.join(map(str, stream.tokens))} "
     for row in rows:
