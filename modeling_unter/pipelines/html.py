@@ -36,25 +36,33 @@ th { color: #5b6570; font-weight: 500 }
 <h1>Predictions</h1>
 """
 PAGE_END = "</body>\n</html>\n"
+_CHECKSUM = b"<!-- checksum "
 
 
 def _start(title: str) -> str:
     return PAGE_START.replace("Predictions", title)
 
 
+def _end(body: bytes) -> bytes:
+    return _CHECKSUM + f"{zlib.crc32(body):08x} -->\n{PAGE_END}".encode()
+
+
 def is_page(path: Path, title: str = "Predictions") -> bool:
-    """Whether a file is a page with this title that we wrote."""
-    page = path.read_bytes().replace(b"\r\n", b"\n")
-    return page.startswith(_start(title).partition("<style>")[0].encode()) and page.endswith(PAGE_END.encode())
+    """Whether a file is a page with this title, as we wrote it. Those of releases before 0.3.0 have no checksum."""
+    page = path.read_bytes()
+    body, checked, _ = page.rpartition(_CHECKSUM)
+    whole = page == body + _end(body) if checked else page.replace(b"\r\n", b"\n").endswith(PAGE_END.encode())
+    return whole and page.replace(b"\r\n", b"\n").startswith(_start(title).partition("<style>")[0].encode())
 
 
 @contextmanager
 def writing_page(path: Path, title: str = "Predictions") -> Iterator[TextIO]:
     """An earlier page is replaced only by a whole one."""
-    with atomic_file(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with atomic_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.write(_start(title))
         yield file
-        file.write(PAGE_END)
+        file.flush()
+        file.write(_end(partial.read_bytes()).decode())
 
 
 def _label(item: Mapping[str, Any]) -> str:

@@ -56,3 +56,8 @@ def test_the_page_replaces_only_its_like(page, finetuned, story_file, tmp_path):
     assert unter("evaluate", **flags, html=tmp_path / "mine.html").refused("did not write it")
     assert unter("evaluate", **flags, html=story_file).refused("is an input")
     assert [unter("evaluate", **flags, html=tmp_path / "page.html").status for _ in range(2)] == [0, 0]
+    ours = (path := tmp_path / "page.html").read_text()
+    path.write_text(edited := ours.replace("</h1>", "</h1><p>My notes</p>"))
+    assert unter("evaluate", **flags, html=path).refused("changed since") and path.read_text() == edited
+    path.write_text(ours.partition("<!-- checksum")[0] + "</body>\n</html>\n")  # as release 0.2.0 wrote it
+    assert unter("evaluate", **flags, html=path).status == 0 and path.read_text() == ours
