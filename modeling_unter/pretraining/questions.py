@@ -150,6 +150,8 @@ class Quiz:
             sizes.cumsum(0) - sizes,
             torch.from_numpy(word_slots),
             torch.from_numpy(mentions),
-            *(choices(*kind) for kind in ((words, 1), (spans, 2), (pairs, 4))),
+            choices(words, 1),
+            choices(spans, 2),
+            choices(pairs, 4),
             torch.tensor(known_slots, dtype=torch.long),
         )
