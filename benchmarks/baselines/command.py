@@ -41,7 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     flag("--seeds", nargs="+", type=int, default=[42], help="of fine-tuning")
     flag("--bf16", action="store_true", help="train in bfloat16; prediction is in float32 either way")
     flag("--pretraining_steps", type=positive, default=300, help="of ERNIE and of UNTER")
-    flag("--page_tokens", type=positive, default=32, help="of each page that TEK appends")
+    flag("--page_tokens", type=positive, default=64, help="of each page that TEK appends")
     flag("--pelt_mentions", type=positive, default=8, help="of each entity, at most")
     flag("--pelt_norm", type=float, default=2.0, help="the length of PELT's embeddings over that of a word's")
     flag("--head_sentences", type=positive, default=4000, help="to fit an MLM head on, if the backbone has none")
