@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 from tqdm.auto import tqdm
@@ -17,6 +18,7 @@ from ..errors import InputError
 from ..metrics.scores import Scores
 from ..model.losses import classification_loss
 from .least_squares import squared_error
+from .parts import PARTS, InParts
 
 logger = logging.getLogger(__name__)
 
@@ -89,6 +91,9 @@ class TaskTrainer(Trainer):
         super().__init__(compute_loss_func=loss, eval_dataset=[] if validate else None, **kwargs)
         if has_own_loss:
             self.model.label_smoothing, self.label_smoother = self.args.label_smoothing_factor, None
+        # Several processes would have to agree on the number of passes, and a compiled model wants few shapes.
+        if self.args.device.type == "cpu" and self.args.world_size == 1 and not self.args.torch_compile:
+            self.data_collator: Any = InParts(self.data_collator)
         self.validate, self.stopwatch = validate, _Stopwatch()
         self.stopper = _SaveOnSignal(self.accelerator)
         self.add_callback(self.stopper)  # before those that act on a save
@@ -107,6 +112,10 @@ class TaskTrainer(Trainer):
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+    def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
+        step = super().training_step
+        return torch.stack([step(model, part, num_items_in_batch) for part in inputs.get(PARTS, [inputs])]).sum()
 
     def _loss(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
         items = None if num_items_in_batch is None else num_items_in_batch.flatten()[0]
