@@ -18,7 +18,7 @@ _PASS_COST = 60  # in slots: what a further pass costs, mostly by adding up the 
 
 def _lengths(row: ModelInput) -> tuple[int, int]:
     """A row's tokens and its markers, which are padded apart."""
-    return len(row["input_ids"]), 4 * len(row.get("pair_heads", ())) or 2 * len(row.get("span_starts", ()))
+    return len(row["input_ids"]), 2 * len(row.get("span_starts", ()))
 
 
 def cheapest_parts(rows: Sequence[ModelInput]) -> list[list[ModelInput]]:
