@@ -94,6 +94,7 @@ class UnterConfig(PreTrainedConfig):
         negative_label: The label which says that no relation holds, if there is one.
         all_pairs: Training saw every pair of a text's spans, those without a relation too.
         id2relation: The relations of `UnterForExtraction`, as a list.
+        pair_layout: Its pair head also reads how a pair lies among the text's entities.
         overlaps: How the training data's entities overlap, and so those predicted: "none", "nested" or "crossing".
         within: Whether relations stay within a "sentence" or reach across a "window". None filters nothing.
         relation_types: For each relation, the [head type, tail type] pairs that it joined. None filters nothing.
@@ -131,6 +132,7 @@ class UnterConfig(PreTrainedConfig):
     entity_heads: bool = False
     next_sentence: bool = False
     id2relation: Any = None
+    pair_layout: bool = True
     overlaps: str = "none"
     within: str | None = None
     relation_types: Any = None
@@ -191,6 +193,8 @@ class UnterConfig(PreTrainedConfig):
             ):
                 stock.pop(name, None)
             config_dict = {"encoder_config": stock, **exported}
+        if config_dict.get("id2relation"):  # the extractors of releases up to 0.3.0 lack the field, and its weights
+            config_dict = {"pair_layout": False, **config_dict}
         names = kwargs.get("id2label")
         if isinstance(names, (list, tuple)):
             kwargs["id2label"] = dict(enumerate(names))

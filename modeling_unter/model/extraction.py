@@ -10,13 +10,16 @@ from torch import Tensor, nn
 from .entity_heads import EntityHeads, fold, set_layer
 from .markers import text_ids
 from .outputs import UnterClassifierOutput, UnterRecognizerOutput, finished
+from .pair_layout import LAYOUT_SIZE, UNTYPED, Neighbours, layout_features
 from .pretrained import ReadNames, pair_tokens, span_tokens
+from .reading import Reading
 from .recognition import Entity, Lesson, UnterForEntityRecognition, Words, padded, unpadded
 from .relation_types import NO_RELATION, RelationTypes, choose_relations, with_contrasts
 
 UNDECIDED = -1  # as a pair's label: it may have a relation or not, and is not trained on
 _OWN_SPANS = 2  # of its own wrong entities, how many a row's pairs are trained on
 _NEGATIVES = 24  # a row's pairs without a relation that are trained on, beyond one for each with
+_UNTYPED_ROWS = 10  # one row in this many, by its length, trains its pairs without types: given spans may have none
 
 
 def _some(pairs: list[Any], count: int) -> list[Any]:
@@ -59,7 +62,8 @@ class UnterForExtraction(UnterForEntityRecognition):
         negative = config.negative_label = config.negative_label or NO_RELATION
         config.id2relation, config.all_pairs = [negative, *(r for r in config.id2relation if r != negative)], True
         config.auto_map["AutoModelForTokenClassification"] = "extraction.UnterForExtraction"
-        self.pair_classifier = nn.Linear(6 * config.encoder_config.hidden_size, len(config.id2relation))
+        features = 6 * config.encoder_config.hidden_size + LAYOUT_SIZE * config.pair_layout
+        self.pair_classifier = nn.Linear(features, len(config.id2relation))
 
     @property
     def _multi_label(self) -> bool:
@@ -114,15 +118,38 @@ class UnterForExtraction(UnterForEntityRecognition):
         return finished(result, words.reading.output, return_dict)
 
     def label_pairs(
-        self, span_starts: Tensor, span_ends: Tensor, pair_heads: Tensor, pair_tails: Tensor, **text: Tensor
+        self,
+        span_starts: Tensor,
+        span_ends: Tensor,
+        pair_heads: Tensor,
+        pair_tails: Tensor,
+        *,
+        pair_codes: Tensor | None = None,
+        **text: Tensor,
     ) -> UnterClassifierOutput:
-        """The logits [batch, pairs, relations] of given pairs, from `UnterTokenizer`'s fields."""
+        """The logits [batch, pairs, relations] of given pairs, from `UnterTokenizer`'s fields.
+
+        The pipeline adds `pair_codes` [batch, pairs], which tell of the other entities and their types.
+        """
         tokens, real = pair_tokens(span_tokens(span_starts, span_ends), pair_heads, pair_tails), pair_heads >= 0
-        marker_ids = self.config.pair_marker_ids if self.config.span_representation == "markers" else None
-        logits = self.pair_classifier(
-            self.read(**text).reading.features(real.nonzero()[:, 0], tokens[real], marker_ids)
-        )
+        codes = torch.full_like(pair_heads, UNTYPED) if pair_codes is None else pair_codes
+        features = self._pair_features(self.read(**text).reading, real.nonzero()[:, 0], tokens[real], codes[real])
+        logits = self.pair_classifier(features)
         return UnterClassifierOutput(logits=logits.new_zeros(*real.shape, logits.shape[-1]).index_put((real,), logits))
+
+    def _pair_features(self, reading: Reading, texts: Tensor, tokens: Tensor, codes: Tensor) -> Tensor:
+        """What the pair head reads, for pairs in `texts` [pairs] with these `tokens` [pairs, 4] and `codes` [pairs]."""
+        states = self._features(reading, texts, tokens, self.config.pair_marker_ids)
+        return torch.cat([states, layout_features(tokens, codes).to(states)], 1) if self.config.pair_layout else states
+
+    def _among(self, words: Words, pairs: Sequence[Sequence[int]], entities: Sequence[Sequence[Entity]]) -> Tensor:
+        """`_pair_features` for each (text, the head's words, the tail's words), given each text's entities."""
+        firsts, lasts = words.firsts.tolist(), words.lasts.tolist()
+        near = [Neighbours([(firsts[n][a], lasts[n][b], kind) for a, b, kind in own]) for n, own in enumerate(entities)]
+        index = {(text, *entity[:2]): n for text, own in enumerate(entities) for n, entity in enumerate(own)}
+        ends = ((text, index.get((text, a, b)), index.get((text, c, d))) for text, a, b, c, d in pairs)
+        codes = [UNTYPED if head is None or tail is None else near[text].code(head, tail) for text, head, tail in ends]
+        return self._pair_features(words.reading, *words.tokens(pairs, 4), words.firsts.new_tensor(codes))
 
     def _pairs(self, entities: Iterable[Entity], rule: RelationTypes) -> dict[tuple[int, ...], Any]:
         """The pairs that some relation may join, the closest first, each with those relations (None for any)."""
@@ -136,12 +163,13 @@ class UnterForExtraction(UnterForEntityRecognition):
                 "UnterForExtraction needs `relation_labels` beside `labels`; `encode_examples` gives both."
             )
         rule, wanted = RelationTypes(self.config.relation_types, self.types), dict[tuple[int, ...], list[int]]()
-        found = self.find(words, self.classifier(words.tagger_states.detach()))
+        found, typed = self.find(words, self.classifier(words.tagger_states.detach())), []
         for text, (entities, relations) in enumerate(zip(unpadded(labels), unpadded(relation_labels), strict=True)):
             true = {entity[:2] for entity in entities}
             wrong = sorted((e for e in found[text] if e[:2] not in true), key=found[text].__getitem__, reverse=True)
             listed = {relation[:4] for relation in relations}
             spans = [*entities, *wrong[:_OWN_SPANS]]
+            typed.append(spans if (words.firsts[text] >= 0).sum() % _UNTYPED_ROWS else [])
             others = with_contrasts([*self._pairs(spans, rule)], [*self._pairs(spans, RelationTypes(None))], listed)
             wanted |= {(text, *pair): [0] for pair in _some(others, len(listed) + _NEGATIVES)}
             for *pair, label in relations:
@@ -153,14 +181,14 @@ class UnterForExtraction(UnterForEntityRecognition):
             answers = words.proposed.new_tensor(hot).view(-1, len(outputs))
         else:
             answers = labels.new_tensor([own[0] for own in wanted.values()])
-        features = self._features(words, list(wanted), 4, self.config.pair_marker_ids)
+        features = self._among(words, list(wanted), typed)
         return [*super().lessons(words, labels), Lesson(self.pair_classifier, features, answers)]
 
     @torch.no_grad()
     def _relate(self, words: Words, found: Sequence[Iterable[Entity]]) -> Tensor:
         rule, names = RelationTypes(self.config.relation_types, self.types), self.config.id2relation
         pairs = {(text, *pair): fit for text, own in enumerate(found) for pair, fit in self._pairs(own, rule).items()}
-        logits = self.pair_classifier(self._features(words, list(pairs), 4, self.config.pair_marker_ids)).float()
+        logits = self.pair_classifier(self._among(words, list(pairs), [*map(list, found)])).float()
         relations: list[list[tuple[int, ...]]] = [[] for _ in found]
         for ((text, *pair), fit), row in zip(pairs.items(), logits.cpu().numpy(), strict=True):
             chosen = choose_relations(row, names, names[0], fit, self._multi_label, self.config.threshold)

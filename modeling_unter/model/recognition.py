@@ -45,6 +45,13 @@ class Words(NamedTuple):
     tagger_states: Tensor  # [texts, tokens, hidden]
     proposed: Tensor  # [texts, first word, last word], log-probabilities
 
+    def tokens(self, items: Sequence[Sequence[int]], size: int) -> tuple[Tensor, Tensor]:
+        """The texts [items] and tokens [items, size] of spans (`size` 2) or pairs (4), each a text and then words."""
+        table = self.firsts.new_tensor(items).view(len(items), 1 + size)
+        texts = table[:, 0].contiguous()
+        ends = self.firsts[texts[:, None], table[:, 1::2]], self.lasts[texts[:, None], table[:, 2::2]]
+        return texts, torch.stack(ends, dim=-1).flatten(1)
+
 
 def iob2_names(types: Iterable[str]) -> list[str]:
     return ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
@@ -204,17 +211,12 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         proposed = self.proposer(self.dropout(reading.states), word_starts, word_ends)
         return Words(reading, word_starts, word_ends, self.head(reading.states), proposed)
 
-    def _features(self, words: Words, items: Sequence[Sequence[int]], size: int, marker_ids: list[int]) -> Tensor:
-        """The features of spans (`size` 2) or pairs (4), each given as its text and then its words."""
-        table = words.firsts.new_tensor(items).view(len(items), 1 + size)
-        texts = table[:, 0].contiguous()
-        ends = words.firsts[texts[:, None], table[:, 1::2]], words.lasts[texts[:, None], table[:, 2::2]]
-        levitated = self.config.span_representation == "markers"
-        return words.reading.features(texts, torch.stack(ends, dim=-1).flatten(1), marker_ids if levitated else None)
+    def _features(self, reading: Reading, texts: Tensor, tokens: Tensor, marker_ids: list[int]) -> Tensor:
+        return reading.features(texts, tokens, marker_ids if self.config.span_representation == "markers" else None)
 
     def span_features(self, words: Words, spans: Sequence[Sequence[int]]) -> Tensor:
         """[spans, 3 * hidden], for each (text, first word, last word)."""
-        return self._features(words, spans, 2, self.config.span_marker_ids)
+        return self._features(words.reading, *words.tokens(spans, 2), self.config.span_marker_ids)
 
     def lessons(self, words: Words, labels: Tensor) -> list[Lesson]:
         """The tagger's words, and the true spans together with the proposer's likeliest wrong ones."""

@@ -104,17 +104,20 @@ class PairRule:
         return chosen
 
 
+Located = Sequence[TokenSpan | None]  # each span's tokens, if it has any
+PairRows = list[tuple[ModelInput, list[Item]]]  # each row with its pairs
+
 TOO_FAR = "pairs not scored, being further apart than a window or without a token"
 
 
 def pair_rows(
     tokenizer: UnterTokenizer,
     document: Document,
-    located: Sequence[TokenSpan | None],
+    located: Located,
     pairs: Iterable[Item],
     borders: list[int],
     room: int,
-) -> list[tuple[ModelInput, list[Item]]]:
+) -> PairRows:
     """As `span_rows`, but each pair sees only the stretch between `borders` that it starts in."""
     by_stretch = defaultdict(list)
     for pair in pairs:

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..data.labels import find_negative_label, labels_of
-from ..data.records import Record
+from ..data.records import Record, Span
 from ..errors import InputError
 from ..hub.cards import PIPELINE_IMPORTS, CardText
 from ..metrics.scores import Scores, best_threshold, entity_scores, is_semeval
@@ -20,7 +20,7 @@ from ..text.windows import Cutter, Item, ModelInput
 from .base import LabelSpace, checked, encode_labels
 from .examples import Examples
 from .ner import entities_of
-from .pairs import TOO_FAR, PairRule, pair_rows, record_relations, undecided_pairs
+from .pairs import TOO_FAR, Located, PairRows, PairRule, pair_rows, record_relations, undecided_pairs
 from .scoring import Answer, label_scores, listed_answers
 from .spans import EXAMPLE_RECORD, REMOTE_CODE, SpanPipeline, SpanTask, with_labels
 
@@ -71,8 +71,12 @@ class RelationExtractionPipeline(SpanPipeline):
                 borders = rule.borders(document, spans)
                 pairs = rule.pairs(spans, located, borders, room, call.report.counts)
             rows = pair_rows(self._tokenizer, document, located, pairs, borders, room)
-            jobs.append(Job(record, [row for row, _ in rows], [held for _, held in rows]))
+            jobs.append(Job(record, self._inputs(rows, spans, located, borders), [held for _, held in rows]))
         return jobs
+
+    def _inputs(self, rows: PairRows, spans: list[Span], located: Located, borders: list[int]) -> list[ModelInput]:
+        """What the model is given for one record."""
+        return [row for row, _ in rows]
 
     def _relation(self, logits: NDArray[Any], allowed: frozenset[str] | None, call: Call) -> dict[str, Any]:
         """A pair's `label` and `score`, or its `labels` and `scores`. Empty if it has no relation."""
