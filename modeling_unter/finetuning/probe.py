@@ -16,7 +16,8 @@ from tqdm.auto import tqdm
 
 from ..model.entity_heads import mention_loss
 from ..model.losses import classification_loss
-from ..model.recognition import Lesson, mention_grid
+from ..model.proposals import mention_grid
+from ..model.recognition import Lesson
 from ..model.targets import IGNORE
 from ..pipelines.base import batch_slices, row_size
 from ..text.windows import ModelInput

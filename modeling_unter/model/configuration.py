@@ -52,7 +52,7 @@ AUTO_MAP = {
 
 # What a stock token classifier records under `unter.recognizer`, where the rest of an `UnterForEntityRecognition` lies
 # beside it.
-RECOGNIZER_FIELDS = ("overlaps", "entity_threshold")
+RECOGNIZER_FIELDS = ("overlaps", "entity_threshold", "sure_score", "inner_power")
 
 SHIPPED_ENCODERS = ("unter-base", "unter-small")
 
@@ -100,6 +100,8 @@ class UnterConfig(PreTrainedConfig):
         relation_types: For each relation, the [head type, tail type] pairs that it joined. None filters nothing.
         span_types: The types that training's spans had. A span of another type fits any relation.
         entity_threshold: The lowest score of an entity that is predicted; None for the default.
+        sure_score: A flat entity needs no markers if proposer and tagger each give it more than this. None marks all.
+        inner_power: The score of an entity that lies inside another is raised to this power.
         threshold: The lowest score of a relation that is predicted; None takes each pair's likeliest label.
 
     Example:
@@ -138,6 +140,8 @@ class UnterConfig(PreTrainedConfig):
     relation_types: Any = None
     span_types: list[str] | None = None
     entity_threshold: float | None = None
+    sure_score: float | None = None
+    inner_power: float = 1.0
     threshold: float | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:

@@ -12,8 +12,9 @@ from .markers import text_ids
 from .outputs import UnterClassifierOutput, UnterRecognizerOutput, finished
 from .pair_layout import LAYOUT_SIZE, UNTYPED, Neighbours, layout_features
 from .pretrained import ReadNames, pair_tokens, span_tokens
+from .proposals import Words
 from .reading import Reading
-from .recognition import Entity, Lesson, UnterForEntityRecognition, Words, padded, unpadded
+from .recognition import Entity, Lesson, UnterForEntityRecognition, padded, unpadded
 from .relation_types import NO_RELATION, RelationTypes, choose_relations, with_contrasts
 
 UNDECIDED = -1  # as a pair's label: it may have a relation or not, and is not trained on

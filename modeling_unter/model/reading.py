@@ -14,7 +14,7 @@ from transformers import PreTrainedModel
 from .attention import Memory, Recall, use_own_attention
 from .markers import Layout, append_markers, encode, encode_after
 
-_GROUPS_A_ROW = {2: 4, 4: 6}  # by a group's size. Each row copies its text's keys, and the last of a text is padded.
+_GROUPS_A_ROW = {2: 2, 4: 6}  # by a group's size. Each row copies its text's keys, and the last of a text is padded.
 _ROWS_A_PASS = 256
 
 

@@ -16,11 +16,20 @@ from .losses import classification_loss
 from .markers import text_ids, text_layout
 from .outputs import UnterRecognizerOutput, finished
 from .pretrained import ReadNames, UnterPreTrainedModel
-from .reading import Reading, run_means
+from .proposals import (
+    DEFAULT_THRESHOLD,
+    PROPOSER_POWER,
+    Place,
+    Words,
+    compatible,
+    inner_spans,
+    mention_grid,
+    proposals,
+    tagger_means,
+)
+from .reading import Reading
 from .targets import IGNORE
 
-DEFAULT_THRESHOLD = 0.35  # a prediction raises F1 if its chance of being right is above half of that F1
-PROPOSER_POWER = 0.5  # a span's score is the proposer's chance to this power, times the markers' and its label's
 TAGGER_SHARE = 0.6  # of the logits of that label
 _WRONG_SPANS = 3  # the proposer's likeliest mistakes that the markers train on, in each row
 UNKNOWN = -2  # in labels, one that the model does not have: never trained on, and a miss in the scores
@@ -36,23 +45,6 @@ class Lesson(NamedTuple):
     labels: Tensor
 
 
-class Words(NamedTuple):
-    """A batch of texts that has been read, with each word's first and last token [texts, words], -1 in padding."""
-
-    reading: Reading
-    firsts: Tensor
-    lasts: Tensor
-    tagger_states: Tensor  # [texts, tokens, hidden]
-    proposed: Tensor  # [texts, first word, last word], log-probabilities
-
-    def tokens(self, items: Sequence[Sequence[int]], size: int) -> tuple[Tensor, Tensor]:
-        """The texts [items] and tokens [items, size] of spans (`size` 2) or pairs (4), each a text and then words."""
-        table = self.firsts.new_tensor(items).view(len(items), 1 + size)
-        texts = table[:, 0].contiguous()
-        ends = self.firsts[texts[:, None], table[:, 1::2]], self.lasts[texts[:, None], table[:, 2::2]]
-        return texts, torch.stack(ends, dim=-1).flatten(1)
-
-
 def iob2_names(types: Iterable[str]) -> list[str]:
     return ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
 
@@ -63,22 +55,6 @@ def entity_types(names: Iterable[str]) -> list[str]:
     if "O" in names and all(name == "O" or name[:2] in ("B-", "I-") for name in names):
         return list(dict.fromkeys(name[2:] for name in names if name != "O"))
     return names
-
-
-def overlap(one: Sequence[int], other: Sequence[int]) -> str:
-    """Whether two runs of words are apart ("none"), one within the other ("nested"), or "crossing"."""
-    if one[1] < other[0] or other[1] < one[0]:
-        return "none"
-    return "nested" if (one[0] - other[0]) * (one[1] - other[1]) <= 0 else "crossing"
-
-
-def compatible(ranked: Iterable[Any], overlaps: str) -> list[Any]:
-    """Each span in turn, unless it overlaps an earlier one in a way that `overlaps` does not allow."""
-    allowed, kept = {"none", overlaps, *["nested"] * (overlaps == "crossing")}, list[Any]()
-    for span in ranked:
-        if all(overlap(span, other) in allowed for other in kept):
-            kept.append(span)
-    return kept
 
 
 def unpadded(padded: Tensor) -> list[list[Any]]:
@@ -254,8 +230,7 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         marked = self.span_classifier(self.span_features(words, spans) if features is None else features).float()
         by_type = marked[:, 1:]
         if self.config.overlaps == "none":  # a tagger knows only the outer of two nested entities
-            tagged = gather_tokens(logits, words.firsts)[..., 1:].float().unflatten(-1, (-1, 2)).logsumexp(-1)
-            by_type = by_type.lerp(run_means(tagged, *words.firsts.new_tensor(spans).view(-1, 3).T), TAGGER_SHARE)
+            by_type = by_type.lerp(tagger_means(words, logits, spans)[1], TAGGER_SHARE)
         return 1 - marked.softmax(-1)[:, 0], by_type.softmax(-1)
 
     @torch.no_grad()
@@ -266,30 +241,34 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         threshold = next(
             value for value in (threshold, self.config.entity_threshold, DEFAULT_THRESHOLD) if value is not None
         )
-        # A span that the proposer gives less than this cannot reach the threshold, and needs no markers.
-        chances, cells = words.proposed.exp().flatten(1).topk(min(2, words.firsts.shape[1]) * words.firsts.shape[1])
-        texts, ranks = (chances > threshold ** (1 / PROPOSER_POWER)).nonzero().T
-        places = zip(texts.tolist(), cells[texts, ranks].tolist(), strict=True)
-        spans = [(text, *divmod(cell, words.firsts.shape[1])) for text, cell in places]
-        fits, by_type = self.judge(words, logits, spans)
+        overlaps = "none" if flat else self.config.overlaps
+        power = 1.0 if overlaps == "none" else self.config.inner_power
+        spans, chances = proposals(words, threshold, power)
+        fits, by_type = self._judge_doubtful(words, logits, spans, chances)
         best, types = by_type.max(-1)
-        scores = chances[texts, ranks] ** PROPOSER_POWER * fits**self.fit_power * best
+        scores = (chances**PROPOSER_POWER * fits**self.fit_power * best).tolist()
+        if power != 1:
+            inner = inner_spans(spans, [score >= DEFAULT_THRESHOLD for score in scores])
+            scores = [score**power if inside else score for score, inside in zip(scores, inner, strict=True)]
         found: list[dict[Entity, float]] = [{} for _ in logits]
-        for score, (text, first, last), label in sorted(zip(scores.tolist(), spans, types.tolist(), strict=True))[::-1]:
+        for score, (text, first, last), label in sorted(zip(scores, spans, types.tolist(), strict=True))[::-1]:
             if score >= threshold:
                 found[text][first, last, label] = score
-        overlaps = "none" if flat else self.config.overlaps
         return [{entity: own[entity] for entity in sorted(compatible(own, overlaps))} for own in found]
+
+    def _judge_doubtful(
+        self, words: Words, logits: Tensor, spans: list[Place], chances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """As `judge`, but the tagger's word stands where it and the proposer are sure: markers seldom change that."""
+        if (sure := self.config.sure_score) is None or self.config.overlaps != "none":
+            return self.judge(words, logits, spans)
+        fits, by_type = tagger_means(words, logits, spans)
+        by_type = by_type.softmax(-1)
+        doubtful = ((chances <= sure) | (fits * by_type.amax(-1) <= sure)).nonzero()[:, 0]
+        fits[doubtful], by_type[doubtful] = self.judge(words, logits, [spans[index] for index in doubtful.tolist()])
+        return fits, by_type
 
     def _as_tensors(self, found: list[dict[Entity, float]]) -> tuple[Tensor, Tensor]:
         device = self.classifier.weight.device
         scores = pad_sequence([torch.tensor([*own.values()] or [0.0]) for own in found], batch_first=True)
         return padded([list(own) for own in found], 3, device), scores.to(device)
-
-
-def mention_grid(words: Words, labels: Tensor) -> Tensor:
-    """[texts, first word, last word]: 1 for the labelled entities, else 0."""
-    texts, places = (labels[..., 0] != IGNORE).nonzero().T
-    grid = torch.zeros_like(words.proposed, dtype=torch.long)
-    grid[texts, labels[texts, places, 0], labels[texts, places, 1]] = 1
-    return grid

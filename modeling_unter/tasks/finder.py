@@ -9,7 +9,8 @@ import torch
 
 from ..data.labels import labels_of
 from ..data.records import Record, Span
-from ..model.recognition import UNKNOWN, Entity, compatible, overlap
+from ..model.proposals import compatible, overlap
+from ..model.recognition import UNKNOWN, Entity
 from ..pipelines.base import Call, Job, Outputs, RecordPipeline
 from ..text.passages import SHORT_TEXT, Passage, passages, sentence_borders
 from ..text.windows import Cutter, Document, ModelInput

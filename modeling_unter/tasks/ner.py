@@ -18,7 +18,8 @@ from ..hub.cards import PIPELINE_IMPORTS, CardText
 from ..hub.export import export_recognizer
 from ..metrics.scores import Scores, best_threshold, entity_scores
 from ..model.modeling import UnterModel
-from ..model.recognition import DEFAULT_THRESHOLD, UnterForEntityRecognition, iob2_names
+from ..model.proposals import DEFAULT_THRESHOLD
+from ..model.recognition import UnterForEntityRecognition, iob2_names
 from ..model.stock import HEADS_FILE, heads_file
 from ..model.tokenization import UnterTokenizer
 from ..pipelines.base import Call, RecordPipeline
@@ -30,6 +31,9 @@ from .finder import OVERLAPS, FinderPipeline, labelled_passages, overlaps_in
 from .tagger import TaggerPipeline, tagged_rows
 
 logger = logging.getLogger(__name__)
+
+_SURE_SCORE = 0.7  # spares about half of the markers; docs/performance.md has the cost
+_INNER_POWER = 0.6  # files mark inner entities unevenly, so a model gives them low scores
 
 
 class EntityRecognition(Task):
@@ -122,7 +126,9 @@ def _proposes(model: Any) -> bool:
 
 
 def record_overlaps(records: list[Record], config: Any) -> None:
+    """Store how the training data's entities overlap, and how to decode them. Older models keep their own way."""
     config.overlaps = max(config.overlaps, overlaps_in(records), key=OVERLAPS.index)
+    config.sure_score, config.inner_power = _SURE_SCORE, _INNER_POWER
 
 
 def tune_entity_threshold(pipeline: RecordPipeline, examples: Examples, batch_size: int) -> None:

@@ -146,3 +146,38 @@ def test_each_public_name_has_an_example_that_runs(name, knowing):
         getattr(modeling_unter, name).__doc__, {"encoder": knowing, name: getattr(modeling_unter, name)}, name, None, 0
     )
     assert test.examples and doctest.DocTestRunner().run(test).failed == 0
+
+
+def with_chances(model, tokenizer, chances, tagger_logit=0.0):
+    """Words whose spans the proposer gives these chances, and a tagger's and markers' logits that say "person"."""
+    (row,) = encode_examples([record("Ada founded Acme")], model, tokenizer)
+    words = model.read(**UnterDataCollator(tokenizer)([row]))
+    proposed = torch.zeros_like(words.proposed)
+    for span, chance in chances.items():
+        proposed[0, span[0], span[1]] = chance
+    model.span_classifier.weight.data.zero_()
+    model.span_classifier.bias.data = torch.tensor([0.0, 30, 0, 0])
+    logits = torch.zeros(*words.tagger_states.shape[:2], 7).index_fill(2, torch.tensor(1), tagger_logit)
+    return words._replace(proposed=proposed.log()), logits
+
+
+def test_only_doubtful_spans_get_markers(backbone, monkeypatch):
+    model, tokenizer = new(UnterForEntityRecognition, backbone())
+    marked, real = [], model.span_features
+    monkeypatch.setattr(model, "span_features", lambda words, spans: marked.append(sorted(spans)) or real(words, spans))
+    for tagger_logit in (30.0, 1.0):
+        (found,) = model.find(*with_chances(model, tokenizer, {(0, 0): 0.9, (2, 2): 0.5}, tagger_logit))
+        assert found == pytest.approx({(0, 0, 0): 0.9**0.5, (2, 2, 0): 0.5**0.5}, abs=1e-3)
+    assert marked == [[(0, 2, 2)], [(0, 0, 0), (0, 2, 2)]]
+
+
+def test_an_inner_entity_needs_less_and_its_score_does_not_follow_the_threshold(backbone):
+    model, tokenizer = new(UnterForEntityRecognition, backbone(), overlaps="nested")
+    given = with_chances(model, tokenizer, {(0, 1): 0.16, (0, 0): 0.09, (2, 2): 0.09})
+    inner = {(0, 0, 0): 0.3**0.6}
+    assert model.find(*given)[0] == pytest.approx(inner | {(0, 1, 0): 0.4})
+    assert model.find(*given, threshold=0.45)[0] == pytest.approx(inner)
+    assert model.find(*given, threshold=0.01)[0] == pytest.approx(inner | {(0, 1, 0): 0.4, (2, 2, 0): 0.3})
+    assert model.find(*given, flat=True)[0] == pytest.approx({(0, 1, 0): 0.4})
+    model.config.inner_power = 1.0
+    assert model.find(*given)[0] == pytest.approx({(0, 1, 0): 0.4})

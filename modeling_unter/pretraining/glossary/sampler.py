@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...model.entity_heads import NAME_TOKENS, name_tokens
-from ...model.recognition import overlap
+from ...model.proposals import overlap
 from ...model.targets import TokenSpan
 from ...text.words import Words
 from ..pools import Pools
