@@ -112,7 +112,10 @@ def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: d
         raise InputError("leaves nothing to train on", settings.train_file)
     counts = {f"{split} records": len(examples.records) for split, examples in (splits | {"train": train}).items()}
     counts |= {"training rows": len(rows), **splits["train"].report.counts, **+changed}
-    arguments = complete_arguments(arguments, len(rows), model.config.get_text_config(), "validation" in splits)
+    # The higher rate for much data is measured on encoders with entity heads alone.
+    has_heads = tuned is None and encoder.entity_heads is not None
+    marked = has_heads * sum(len(r.get("spans", ())) + len(r.get("relations", ())) for r in train.records)
+    arguments = complete_arguments(arguments, len(rows), model.config.get_text_config(), "validation" in splits, marked)
     return Plan(
         task,
         source,

@@ -137,6 +137,8 @@ TRAINER_DEFAULTS: dict[str, Any] = {
     "load_best_model_at_end": None,
 }
 
+_MANY_MARKED = 2000  # docs/finetuning.md has the measurements
+
 # The arguments that shape the weights. They are recorded, so none of them may hold a path or a token.
 SHAPING_ARGUMENTS = (
     *("learning_rate", "lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps", "num_train_epochs", "max_steps"),
@@ -147,9 +149,14 @@ SHAPING_ARGUMENTS = (
 )
 
 
-def default_learning_rate(hidden_size: int, layers: int) -> float:
-    """Small encoders need large steps: 3e-4 for BERT-tiny, 9e-5 for MiniLM-L6, 4e-5 for base and 2e-5 for large."""
-    return float(f"{min(1e-3, 4e-5 * (768 * 12 / (hidden_size * layers)) ** 0.6):.0e}")
+def default_learning_rate(hidden_size: int, layers: int, marked: int = 0) -> float:
+    """Small encoders need large steps: 3e-4 for BERT-tiny, 9e-5 for MiniLM-L6, 4e-5 for base and 2e-5 for large.
+
+    With many `marked` spans and relations to learn, one below base size gains from three times that.
+    """
+    smallness = 768 * 12 / (hidden_size * layers)
+    factor = 3 if smallness > 1 and marked >= _MANY_MARKED else 1
+    return float(f"{min(1e-3, factor * 4e-5 * smallness**0.6):.0e}")
 
 
 def default_epochs(rows: int, batch_size: int) -> int:
@@ -173,7 +180,9 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         raise InputError("is missing or cut off, so its checkpoint cannot be resumed", damaged)
 
 
-def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, validates: bool) -> dict[str, Any]:
+def complete_arguments(
+    given: dict[str, Any], rows: int, encoder_config: Any, validates: bool, marked: int = 0
+) -> dict[str, Any]:
     """Fill in what the user left open. By default the run is validated and saved five times, and the best is kept."""
     import torch
 
@@ -183,7 +192,9 @@ def complete_arguments(given: dict[str, Any], rows: int, encoder_config: Any, va
         if arguments[name] is None:
             arguments[name] = value
 
-    default("learning_rate", default_learning_rate(encoder_config.hidden_size, encoder_config.num_hidden_layers))
+    default(
+        "learning_rate", default_learning_rate(encoder_config.hidden_size, encoder_config.num_hidden_layers, marked)
+    )
     devices = int(os.environ.get("WORLD_SIZE", 1 if arguments["use_cpu"] else torch.cuda.device_count() or 1))
     batch_size = arguments["per_device_train_batch_size"] * arguments["gradient_accumulation_steps"] * devices
     if arguments["dataloader_drop_last"] and rows < arguments["per_device_train_batch_size"]:

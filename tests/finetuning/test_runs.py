@@ -11,7 +11,7 @@ from transformers import BertConfig, TrainingArguments
 from modeling_unter.cli.finetune import split_flags
 from modeling_unter.cli.training_flags import finetune_flags
 from modeling_unter.finetuning import run as run_module
-from modeling_unter.finetuning.settings import complete_arguments
+from modeling_unter.finetuning.settings import complete_arguments, default_learning_rate
 from modeling_unter.finetuning.trainer import TaskTrainer
 from modeling_unter.tasks.examples import read_examples
 from tests.support import argv, folder_bytes, python, save_backbone, story, unter, write_records
@@ -117,6 +117,11 @@ def test_the_default_of_250_steps_holds_on_several_devices(monkeypatch, launched
     if launched:
         monkeypatch.setenv("WORLD_SIZE", launched)
     assert complete_arguments(given, 2560, BertConfig(), False)["num_train_epochs"] == epochs
+
+
+def test_much_data_raises_the_rate_of_small_encoders_alone():
+    assert [default_learning_rate(384, 6, marked) for marked in (0, 1999, 2000)] == [9e-5, 9e-5, 3e-4]
+    assert default_learning_rate(768, 12, 10**6) == default_learning_rate(768, 12) == 4e-5
 
 
 def test_a_split_called_dev_validates_and_can_be_named(flags, tmp_path):
