@@ -7,7 +7,7 @@ PINS ?= transformers==5.27.1
 FLOORS := $(shell sed -n 's/^    \([a-z_-]*\)>=\([0-9.]*\).*/\1==\2.*/p' setup.cfg | sort -u)
 PYTEST_FLAGS ?= -n 2
 
-.PHONY: install demo test test-oldest test-install encoder
+.PHONY: install demo test test-oldest test-install encoder rebuild
 
 install: $(VENV)/installed
 
@@ -44,8 +44,7 @@ test-install: install
 		(cd "$$scratch" && env/bin/unter demo); \
 	done
 
-# Trains a shipped encoder again from the data in DATA, and writes its delta to runs/NAME.safetensors.
-# FLAGS='--model_name_or_path unter-base --seed 43' goes on from the shipped one.
+# Training the shipped encoders from the data in DATA. Both targets write a delta to runs/NAME.safetensors.
 NAME := unter-small
 DATA := ../shared/data
 TYPES := dbpedia_db100k dbpedia_joie freebase_figer wikidata_codex
@@ -58,6 +57,24 @@ runs/corpus/corpus.json: | install
 		--exclude_facts $(addprefix $(DATA)/wiki80/,dev.txt train_0.1.txt train_0.01.txt) \
 		--labelled runs/labelled/*.jsonl --output_dir runs/corpus
 
+# One run of the recipe. FLAGS='--model_name_or_path unter-base --seed 44' goes on from the shipped encoder.
 encoder: runs/corpus/corpus.json
 	$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $(FLAGS) --output_dir runs/$(NAME)
 	$(BIN)/python scripts/pack_delta.py runs/$(NAME) runs/$(NAME).safetensors
+
+# Both runs that made a shipped encoder. Only a package's own delta can be trained further, so the second run uses a
+# copy of the package that holds the first one's.
+SECOND_unter-base := --seed 43 --learning_rate 5e-4 --max_steps 640
+SECOND_unter-small := --seed 43 --learning_rate 1e-3 --max_steps 2000 --fact_share 0.5 \
+	--mlm_weight 0.05 --page_weight 0.1 --fact_weight 0.1
+PACKAGE := runs/$(NAME)-package
+
+runs/$(NAME)-first.safetensors: | runs/corpus/corpus.json
+	$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $(FLAGS) --output_dir runs/$(NAME)-first
+	$(BIN)/python scripts/pack_delta.py runs/$(NAME)-first $@
+
+rebuild: runs/$(NAME)-first.safetensors
+	mkdir -p $(PACKAGE) && cp -r modeling_unter $(PACKAGE) && cp $< $(PACKAGE)/modeling_unter/encoders/$(NAME).safetensors
+	PYTHONPATH=$(PACKAGE) $(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) --model_name_or_path $(NAME) \
+		$(SECOND_$(NAME)) $(FLAGS) --output_dir runs/$(NAME)-second
+	PYTHONPATH=$(PACKAGE) $(BIN)/python scripts/pack_delta.py runs/$(NAME)-second runs/$(NAME).safetensors

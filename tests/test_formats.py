@@ -45,10 +45,12 @@ def test_stored_checkpoints_give_what_they_gave(version):
     assert found["close"] == pytest.approx(expected["close"], abs=1e-4)
 
 
-@pytest.mark.parametrize("version", CHECKPOINTS)
-def test_stored_checkpoints_that_find_spans_give_what_they_gave(version):
-    expected = read(version, "with-heads/expected.json")
-    found = observe_heads(FIXTURES / f"format-{version}/with-heads")
+@pytest.mark.parametrize(
+    ("version", "kind"), [(1, "with-heads"), *((version, "with-layout") for version in CHECKPOINTS)]
+)
+def test_stored_checkpoints_that_find_spans_give_what_they_gave(version, kind):
+    expected = read(version, f"{kind}/expected.json")
+    found = observe_heads(FIXTURES / f"format-{version}" / kind)
     assert found["exact"] == expected["exact"] and found["close"] == pytest.approx(expected["close"], abs=1e-4)
 
 
