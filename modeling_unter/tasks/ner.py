@@ -32,7 +32,7 @@ from .tagger import TaggerPipeline, tagged_rows
 
 logger = logging.getLogger(__name__)
 
-_SURE_SCORE = 0.7  # spares about half of the markers; docs/performance.md has the cost
+_SURE_SCORE = 0.7  # spares about half of the markers; docs/finetuning.md has the cost
 _INNER_POWER = 0.6  # files mark inner entities unevenly, so a model gives them low scores
 
 
