@@ -113,7 +113,9 @@ def pack(trained: Path, backbone: str, revision: str | None, earlier: Delta | No
         )
         start = {"model_name_or_path": earlier.run["settings"]["model_name_or_path"], "model_weights": None}
         run |= {"source": earlier.run["source"], "seen": Counter(run["seen"]) + Counter(earlier.run["seen"])}
-        run |= {"compute": run["compute"] | seconds, "settings": run["settings"] | start | steps}
+        machines = dict.fromkeys([*earlier.run["compute"]["hardware"].split(" or "), run["compute"]["hardware"]])
+        run["compute"] |= seconds | {"hardware": " or ".join(machines)}
+        run["settings"] |= start | steps
         run["settings"]["runs in a row"] = earlier.run["settings"].get("runs in a row", 1) + 1
     if not (rank := run.get("settings", {}).get("low_rank")):
         raise InputError("is no finished run of `unter pretrain --low_rank`", trained)

@@ -62,10 +62,13 @@ def test_training_carries_on_from_a_delta_without_raising_its_rank(stand_in, wor
     flags = world_flags | {"model_name_or_path": "unter-small", "max_steps": 3}
     assert unter("pretrain", **flags, output_dir="further").json()["scores"]["held_out_mention_loss"] < 1
     earlier = delta.Delta.open(shipped.FOLDER / "unter-small.safetensors")
+    here = earlier.run["compute"]["hardware"]
+    earlier.run["compute"]["hardware"] = f"a GPU or {here}"
     (tmp_path / "further.safetensors").write_bytes(delta.pack(tmp_path / "work/further", "someone/tiny", None, earlier))
     further = delta.Delta.open(tmp_path / "further.safetensors")
     assert further.run["settings"]["max_steps"] == earlier.run["settings"]["max_steps"] + 3
     assert further.run["source"] == earlier.run["source"] and further.rank == earlier.rank
+    assert further.run["compute"]["hardware"] == f"a GPU or {here}"
     unter("pretrain", **flags | {"low_rank": 4}, output_dir="other").json()
     with pytest.raises(InputError, match="by more than rank 4"):
         delta.pack(tmp_path / "work/other", "someone/tiny", None)
