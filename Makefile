@@ -62,19 +62,22 @@ encoder: runs/corpus/corpus.json
 	$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $(FLAGS) --output_dir runs/$(NAME)
 	$(BIN)/python scripts/pack_delta.py runs/$(NAME) runs/$(NAME).safetensors
 
-# Both runs that made a shipped encoder. Only a package's own delta can be trained further, so the second run uses a
-# copy of the package that holds the first one's.
-SECOND_unter-base := --seed 43 --learning_rate 5e-4 --max_steps 640
-SECOND_unter-small := --seed 43 --learning_rate 1e-3 --max_steps 2000 --fact_share 0.5 \
-	--mlm_weight 0.05 --page_weight 0.1 --fact_weight 0.1
+# All the runs that made a shipped encoder: the recipe, then one for each quoted set of flags. Only a package's own delta
+# can be trained further, so they use a copy of the package that holds the latest one. The same command resumes.
+LATER_unter-base := '--seed 43 --learning_rate 5e-4 --max_steps 640'
+LATER_unter-small := '--seed 43 --learning_rate 1e-3 --max_steps 2000 --fact_share 0.5 --mlm_weight 0.05 --page_weight 0.1 --fact_weight 0.1'
 PACKAGE := runs/$(NAME)-package
 
-runs/$(NAME)-first.safetensors: | runs/corpus/corpus.json
-	$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $(FLAGS) --output_dir runs/$(NAME)-first
-	$(BIN)/python scripts/pack_delta.py runs/$(NAME)-first $@
-
-rebuild: runs/$(NAME)-first.safetensors
-	mkdir -p $(PACKAGE) && cp -r modeling_unter $(PACKAGE) && cp $< $(PACKAGE)/modeling_unter/encoders/$(NAME).safetensors
-	PYTHONPATH=$(PACKAGE) $(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) --model_name_or_path $(NAME) \
-		$(SECOND_$(NAME)) $(FLAGS) --output_dir runs/$(NAME)-second
-	PYTHONPATH=$(PACKAGE) $(BIN)/python scripts/pack_delta.py runs/$(NAME)-second runs/$(NAME).safetensors
+rebuild: runs/corpus/corpus.json
+	mkdir -p $(PACKAGE) && cp -r modeling_unter $(PACKAGE)
+	set -e; export PYTHONPATH=$(PACKAGE); count=0; start=; \
+	for flags in '' $(LATER_$(NAME)); do \
+		count=$$((count + 1)); run=runs/$(NAME)-$$count; \
+		if [ ! -f $$run.safetensors ]; then \
+			$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $$start $$flags $(FLAGS) --output_dir $$run; \
+			$(BIN)/python scripts/pack_delta.py $$run $$run.safetensors; \
+		fi; \
+		cp $$run.safetensors $(PACKAGE)/modeling_unter/encoders/$(NAME).safetensors; \
+		start='--model_name_or_path $(NAME)'; \
+	done; \
+	cp -n $$run.safetensors runs/$(NAME).safetensors
