@@ -101,7 +101,7 @@ def test_data_parallel_does_not_multiply_the_loss(flags, tmp_path, monkeypatch):
     def train(self, **_):
         for gpus, average in ((1, True), (2, True), (2, False)):
             self.args._n_gpu, self.args.average_tokens_across_devices = gpus, average
-            batch = self.data_collator(self.train_dataset)
+            batch = self.data_collator.collate(self.train_dataset)  # whole, as on a GPU
             items = self._get_num_items_in_batch([batch], self.args.device)
             losses.append(self.compute_loss(self.model.eval(), batch, num_items_in_batch=items).mean().item())
 
