@@ -57,14 +57,14 @@ runs/corpus/corpus.json: | install
 		--exclude_facts $(addprefix $(DATA)/wiki80/,dev.txt train_0.1.txt train_0.01.txt) \
 		--labelled runs/labelled/*.jsonl --output_dir runs/corpus
 
-# One run of the recipe. FLAGS='--model_name_or_path unter-base --seed 44' goes on from the shipped encoder.
+# One run of the recipe. FLAGS='--model_name_or_path unter-base --seed 45' goes on from the shipped encoder.
 encoder: runs/corpus/corpus.json
 	$(BIN)/unter pretrain --corpus runs/corpus --recipe $(NAME) $(FLAGS) --output_dir runs/$(NAME)
 	$(BIN)/python scripts/pack_delta.py runs/$(NAME) runs/$(NAME).safetensors
 
 # All the runs that made a shipped encoder: the recipe, then one for each quoted set of flags. Only a package's own delta
 # can be trained further, so they use a copy of the package that holds the latest one. The same command resumes.
-LATER_unter-base := '--seed 43 --learning_rate 5e-4 --max_steps 640'
+LATER_unter-base :=
 LATER_unter-small := '--seed 43 --learning_rate 1e-3 --max_steps 2000 --fact_share 0.5 --mlm_weight 0.05 --page_weight 0.1 --fact_weight 0.1'
 PACKAGE := runs/$(NAME)-package
 
