@@ -64,7 +64,8 @@ encoder: runs/corpus/corpus.json
 
 # All the runs that made a shipped encoder: the recipe, then one for each quoted set of flags. Only a package's own delta
 # can be trained further, so they use a copy of the package that holds the latest one. The same command resumes.
-LATER_unter-base :=
+LATER_unter-base := '--seed 43 --learning_rate 5e-4 --max_steps 640' \
+	'--seed 44 --learning_rate 5e-4 --max_steps 1070 --fact_share 0.5 --mlm_weight 0.2 --page_weight 0.1 --fact_weight 0.1'
 LATER_unter-small := '--seed 43 --learning_rate 1e-3 --max_steps 2000 --fact_share 0.5 --mlm_weight 0.05 --page_weight 0.1 --fact_weight 0.1'
 PACKAGE := runs/$(NAME)-package
 
