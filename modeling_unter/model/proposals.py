@@ -74,6 +74,17 @@ def inner_spans(spans: Sequence[Place], outer: Sequence[bool]) -> list[bool]:
     return [any(a <= first and last <= b and b - a > last - first for a, b in around[n]) for n, first, last in spans]
 
 
+def pieces(spans: Sequence[Place], fits: Sequence[float], outer: Sequence[bool]) -> list[bool]:
+    """For each span, whether it lies inside one that counts as `outer` and has the better fit."""
+    around = defaultdict(list)
+    for (text, first, last), fit in compress(zip(spans, fits, strict=True), outer):
+        around[text].append((first, last, fit))
+    return [
+        any(a <= first and last <= b and other > fit for a, b, other in around[text])
+        for (text, first, last), fit in zip(spans, fits, strict=True)
+    ]
+
+
 def tagger_means(words: Words, logits: Tensor, spans: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """The tagger's mean over each span's words: of the chance to be in an entity, and of each type's logit."""
     by_word = gather_tokens(logits, words.firsts).float()

@@ -24,6 +24,7 @@ from .proposals import (
     compatible,
     inner_spans,
     mention_grid,
+    pieces,
     proposals,
     tagger_means,
 )
@@ -94,6 +95,7 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
     accepts_loss_kwargs = True  # Trainer then passes `num_items_in_batch`, and accumulation is exact
     label_smoothing = 0.0
     fit_power = 0.5  # of the markers' chance that a span has one of the types
+    whole_score: float | None = None  # from this score on, a span goes before those inside it that the types fit worse
     _task, _module = "ner", "recognition"
 
     def __init__(self, config: UnterConfig) -> None:
@@ -243,18 +245,24 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
         )
         overlaps = "none" if flat else self.config.overlaps
         power = 1.0 if overlaps == "none" else self.config.inner_power
-        spans, chances = proposals(words, threshold, power)
+        least = min(threshold, self.whole_score or threshold)  # so that a higher threshold only takes entities away
+        spans, chances = proposals(words, least, power)
         fits, by_type = self._judge_doubtful(words, logits, spans, chances)
         best, types = by_type.max(-1)
-        scores = (chances**PROPOSER_POWER * fits**self.fit_power * best).tolist()
+        typed = fits**self.fit_power * best
+        scores = (chances**PROPOSER_POWER * typed).tolist()
         if power != 1:
             inner = inner_spans(spans, [score >= DEFAULT_THRESHOLD for score in scores])
             scores = [score**power if inside else score for score, inside in zip(scores, inner, strict=True)]
+        ranks = scores
+        if (whole := self.whole_score) is not None:
+            lesser = pieces(spans, typed.tolist(), [score >= whole for score in scores])
+            ranks = [whole if piece and score >= whole else score for score, piece in zip(scores, lesser, strict=True)]
         found: list[dict[Entity, float]] = [{} for _ in logits]
-        for score, (text, first, last), label in sorted(zip(scores, spans, types.tolist(), strict=True))[::-1]:
-            if score >= threshold:
-                found[text][first, last, label] = score
-        return [{entity: own[entity] for entity in sorted(compatible(own, overlaps))} for own in found]
+        for _, score, (text, *run), label in sorted(zip(ranks, scores, spans, types.tolist(), strict=True))[::-1]:
+            if score >= least:
+                found[text][run[0], run[1], label] = score
+        return [{e: own[e] for e in sorted(compatible(own, overlaps)) if own[e] >= threshold} for own in found]
 
     def _judge_doubtful(
         self, words: Words, logits: Tensor, spans: list[Place], chances: Tensor

@@ -38,7 +38,10 @@ def label_wordings(labels: Iterable[str] | Mapping[str, str] | None) -> dict[str
             raise InputError(
                 f"a label and its wording must be words, not {label!r}" + f" and {words!r}" * (words is not None)
             )
-    return {label: wording(label) if words is None else words.strip() for label, words in given.items()}
+    read = {label: wording(label) if words is None else words.strip() for label, words in given.items()}
+    # Pre-training's labels are spelt the American way, and the encoder knows the other spelling far less well.
+    respelt = {label: read[label].replace("isation", "ization") for label, words in given.items() if words is None}
+    return read | {label: words for label, words in respelt.items() if words not in read.values()}
 
 
 class FindByNamePipeline(FinderPipeline):
@@ -99,6 +102,7 @@ class FindByNamePipeline(FinderPipeline):
         vectors = torch.stack([self._vectors[words] for words in wordings.values()])
         finder.eval()._start_heads(self._tokenizer, lambda _: vectors)
         finder.fit_power = 2.0  # the proposer knows nothing of these labels, so the markers alone turn other names down
+        finder.whole_score = FINDING_THRESHOLD  # and they tell a long name from the well-known ones inside it
         for index, words in enumerate(wordings.values()):
             finder.classifier.bias.data[1 + 2 * index : 3 + 2 * index] -= _CATCH_ALL_HANDICAP * (words in _CATCH_ALLS)
         return finder

@@ -1,9 +1,12 @@
 import pytest
+import torch
 from transformers import AutoModel, pipeline
 
 from modeling_unter import UnterForEntityRecognition, UnterModel
 from modeling_unter.errors import InputError
+from modeling_unter.model import recognition
 from modeling_unter.model.entity_heads import EntityHeads
+from modeling_unter.tasks.by_name import label_wordings
 from tests import world
 from tests.support import unter, write_records
 
@@ -97,3 +100,28 @@ def test_an_encoder_saved_again_by_a_stock_class_loads_without_its_heads(knowing
 def test_an_emoji_is_cut_off_a_name(find, monkeypatch):
     monkeypatch.setattr(UnterForEntityRecognition, "find", lambda *_: [{(0, 1, 0): 0.9}])
     assert labelled(find("Paris😀 left.", labels=["city"])) == [("Paris", "city")]
+
+
+def test_a_british_label_is_read_as_pre_training_spells_it():
+    assert label_wordings(["ORGANISATION"]) == {"ORGANISATION": "organization"}
+    assert label_wordings({"ORG": "organisation"}) == {"ORG": "organisation"}
+    assert list(label_wordings(["organisation", "organization"]).values()) == ["organisation", "organization"]
+
+
+@pytest.mark.parametrize(
+    ("whole_chance", "whole_fit", "threshold", "expected"),
+    [
+        (0.09, 0.99, None, ["Paris left Seine"]),
+        (0.09, 0.99, 0.5, []),
+        (0.09, 0.85, None, ["Paris", "Seine"]),
+        (0.01, 0.99, 0.05, ["Paris", "Seine"]),
+    ],
+)
+def test_a_name_that_fits_better_goes_before_its_pieces(
+    find, monkeypatch, whole_chance, whole_fit, threshold, expected
+):
+    spans, chances = [(0, 0, 0), (0, 2, 2), (0, 0, 2)], torch.tensor([0.9, 0.9, whole_chance])
+    monkeypatch.setattr(recognition, "proposals", lambda *_: (spans, chances))
+    judged = torch.tensor([0.9, 0.9, whole_fit]), torch.ones(3, 1)
+    monkeypatch.setattr(UnterForEntityRecognition, "judge", lambda *_: judged)
+    assert [name for name, _ in labelled(find(TEXT, labels=["city"], threshold=threshold))] == expected
