@@ -81,4 +81,6 @@ rebuild: runs/corpus/corpus.json
 		cp $$run.safetensors $(PACKAGE)/modeling_unter/encoders/$(NAME).safetensors; \
 		start='--model_name_or_path $(NAME)'; \
 	done; \
-	cp -n $$run.safetensors runs/$(NAME).safetensors
+	test -e runs/$(NAME).safetensors || cp $$run.safetensors runs/$(NAME).safetensors; \
+	cmp -s $$run.safetensors runs/$(NAME).safetensors || \
+		echo "runs/$(NAME).safetensors holds another delta, and is kept. The rebuilt one is $$run.safetensors." >&2

@@ -4,6 +4,8 @@ import argparse
 import gzip
 import io
 import json
+import random
+import shlex
 from contextlib import redirect_stdout
 from itertools import islice
 from pathlib import Path
@@ -48,7 +50,9 @@ def genia(path):
 class Bench:
     def __init__(self, args):
         self.args, self.data, self.encoder = args, args.data, args.encoder
-        self.folder = args.output_dir / f"{Path(args.encoder).name}-{args.seed}"
+        self.flags, self.split = shlex.split(args.flags), "dev" if args.dev else "test"
+        name = [Path(args.encoder).name, str(args.seed), *["dev"] * args.dev, *(f.lstrip("-") for f in self.flags)]
+        self.folder = args.output_dir / "-".join(name)
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def file(self, name, records):
@@ -59,7 +63,7 @@ class Bench:
 
     def tune(self, name, task, train, test, *flags):
         """Returns the model's folder and its scores on `test`."""
-        flags = (*flags, "--seed", self.args.seed, "--save_strategy", "no", *["--bf16"] * self.args.bf16)
+        flags = (*flags, "--seed", self.args.seed, "--save_strategy", "no", *self.flags)
         files = ("--train_file", train, "--test_file", test, "--output_dir", self.folder / name)
         printed = command("finetune", "--task", task, "--model_name_or_path", self.encoder, *files, *flags)
         return self.folder / name, json.loads(printed)["test"]
@@ -69,7 +73,7 @@ class Bench:
 
     def domains(self):
         return (
-            (name, *(self.data / "crossner" / name / f"{s}.txt" for s in ("train", "test")))
+            (name, *(self.data / "crossner" / name / f"{s}.txt" for s in ("train", self.split)))
             for name in self.args.domains
         )
 
@@ -93,12 +97,15 @@ class Bench:
             worded = [f"{label}={WORDINGS[label]}" if label in WORDINGS else label for label in labels]
             yield name, self.evaluate(self.encoder, test, "--labels", *worded)
 
-    def wiki80(self, *flags):
-        files = (self.data / "wiki80" / name for name in ("train_0.01.txt", "dev.txt"))
-        yield "dev", self.tune("".join(["wiki80", *flags]), "relation", *files, *flags)[1]
-
-    def wiki80_frozen(self):
-        return self.wiki80("--freeze_encoder")
+    def wiki80(self):
+        """Its dev file serves as the test. What is tuned on is 1,500 rows of the 10% file that the 1% file lacks."""
+        train, more, test = (self.data / f"wiki80/{name}.txt" for name in ("train_0.01", "train_0.1", "dev"))
+        if self.args.dev:
+            trained_on, test = set(train.read_text().splitlines()), self.folder / "wiki80-tuning.txt"
+            rows = [row for row in more.read_text().splitlines() if row not in trained_on]
+            random.Random(0).shuffle(rows)
+            test.write_text("\n".join(rows[:1500]) + "\n")
+        yield test.stem, self.tune("wiki80", "relation", train, test)[1]
 
     def masked_words(self):
         """One token in seven of English PUD is masked, and the best guess must be that very token."""
@@ -114,12 +121,14 @@ class Bench:
         yield f"{len(hits)} tokens", {"accuracy": sum(hits) / len(hits)}
 
     def fire_files(self):
-        return self.file(
-            "fire-400", islice(iter_records(self.data / "fire/train.json.gz"), 400)
-        ), self.data / "fire/test.json.gz"
+        train = self.file("fire-400", islice(iter_records(self.data / "fire/train.json.gz"), 400))
+        return train, self.data / f"fire/{self.split}.json.gz"
 
     def fire_ner(self):
         yield "entities", self.tune("fire-ner", "ner", *self.fire_files())[1]
+
+    def fire_relations(self):
+        yield "on gold spans", self.tune("fire-relation", "relation", *self.fire_files())[1]
 
     def fire_apart(self):
         tagger, entities = self.tune("fire-tagger", "ner", *self.fire_files(), "--head", "tagger")
@@ -136,6 +145,8 @@ class Bench:
         yield "ten sentences a text", self.evaluate(model, self.file("fire-joined", texts))
 
     def genia(self, *flags):
+        if self.args.dev:
+            raise SystemExit("GENIA's dev file is what is trained on, so --dev cannot score it.")
         train, test = (
             self.file(f"genia-{split}", genia(self.data / f"genia/{split}.jsonl.gz")) for split in ("dev", "test")
         )
@@ -172,12 +183,14 @@ def main():
     parser.add_argument("--output_dir", type=Path, default=Path("runs/scores"))
     parser.add_argument("--domains", nargs="+", default=["ai", "politics"], help="of CrossNER")
     parser.add_argument("--seed", type=int, default=42)
-    parser.add_argument("--bf16", action="store_true", help="train in bfloat16; scoring is in float32 either way")
+    parser.add_argument("--dev", action="store_true", help="score the dev files, on which settings are chosen")
+    parser.add_argument("--flags", default="", help="more for `unter finetune`, as in --flags='--learning_rate 3e-4'")
     args = parser.parse_args()
     for name in args.sets:
         for part, scores in getattr(Bench(args), name)():
             shown = {measure: round(100 * scores[measure], 1) for measure in MEASURES if measure in scores}
-            print(json.dumps({"encoder": args.encoder, "set": name, "part": part, **shown}), flush=True)
+            run = {"encoder": args.encoder, "flags": args.flags, "dev": args.dev, "set": name, "part": part}
+            print(json.dumps(run | shown), flush=True)
 
 
 if __name__ == "__main__":
