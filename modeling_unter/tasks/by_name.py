@@ -1,6 +1,6 @@
 """Finding and typing entities by the names of their labels, with an encoder that carries entity heads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,13 @@ import torch
 
 from ..data.records import Record
 from ..errors import InputError
-from ..model.entity_heads import NAME_TOKENS, name_tokens, wording
+from ..model.entity_heads import NAME_TOKENS, name_tokens
 from ..model.recognition import UnterForEntityRecognition, iob2_names
 from ..pipelines.base import Call, Job, without_labels
 from ..text.passages import passages, sentence_borders
 from ..text.words import split_words
 from .finder import FinderPipeline
+from .wordings import label_wordings, name_vectors
 
 FINDING_THRESHOLD = 0.15
 TYPING_THRESHOLD = 0.05  # of the chance that any label fits: a span that is given is known to be an entity
@@ -22,26 +23,6 @@ _CATCH_ALLS = ("miscellaneous", "other")  # these fit anything, so they are to w
 _CATCH_ALL_HANDICAP = 4.0  # on the tagger's logits
 _PLAIN = r"[^\s\p{Extended_Pictographic}\p{Emoji_Modifier}\u200d\ufe0f]"
 _WITHOUT_EMOJI = regex.compile(f"{_PLAIN}(?:.*{_PLAIN})?", regex.DOTALL)
-
-
-def label_wordings(labels: Iterable[str] | Mapping[str, str] | None) -> dict[str, str]:
-    """Each label, with the words that the encoder reads for it."""
-    if isinstance(labels, str):
-        raise InputError(f"`labels` is a list of labels, or a dict from labels to wordings; for one, pass [{labels!r}]")
-    given = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(() if labels is None else labels)
-    if not given:
-        raise InputError("this is an encoder without a task head. Name the `labels` to find, or fine-tune it.")
-    for label, words in given.items():
-        if not (
-            isinstance(label, str) and label.strip() and (words is None or (isinstance(words, str) and words.strip()))
-        ):
-            raise InputError(
-                f"a label and its wording must be words, not {label!r}" + f" and {words!r}" * (words is not None)
-            )
-    read = {label: wording(label) if words is None else words.strip() for label, words in given.items()}
-    # Pre-training's labels are spelt the American way, and the encoder knows the other spelling far less well.
-    respelt = {label: read[label].replace("isation", "ization") for label, words in given.items() if words is None}
-    return read | {label: words for label, words in respelt.items() if words not in read.values()}
 
 
 class FindByNamePipeline(FinderPipeline):
@@ -92,8 +73,8 @@ class FindByNamePipeline(FinderPipeline):
             if (other := first.setdefault(tuple(tokens), label)) != label:
                 raise InputError(f"the labels {other!r} and {label!r} read the same to the encoder; give one a wording")
         if new := [words for words in wordings.values() if words not in self._vectors]:
-            vectors = encoder.entity_heads.read_names(encoder.backbone, self._tokenizer, new)
-            self._vectors |= zip(new, vectors, strict=True)
+            read = partial(encoder.entity_heads.read_names, encoder.backbone, self._tokenizer)
+            self._vectors |= zip(new, name_vectors(read, self._tokenizer, new), strict=True)
         config = encoder.config.without_task()
         config.id2label, config.entity_threshold = dict(enumerate(iob2_names(wordings))), FINDING_THRESHOLD
         with torch.device("meta"):

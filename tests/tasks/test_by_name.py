@@ -1,12 +1,14 @@
+from functools import partial
+
 import pytest
 import torch
 from transformers import AutoModel, pipeline
 
-from modeling_unter import UnterForEntityRecognition, UnterModel
+from modeling_unter import UnterForEntityRecognition, UnterModel, UnterTokenizer
 from modeling_unter.errors import InputError
 from modeling_unter.model import recognition
 from modeling_unter.model.entity_heads import EntityHeads
-from modeling_unter.tasks.by_name import label_wordings
+from modeling_unter.tasks.wordings import name_vectors, respelt
 from tests import world
 from tests.support import unter, write_records
 
@@ -102,10 +104,14 @@ def test_an_emoji_is_cut_off_a_name(find, monkeypatch):
     assert labelled(find("Paris😀 left.", labels=["city"])) == [("Paris", "city")]
 
 
-def test_a_british_label_is_read_as_pre_training_spells_it():
-    assert label_wordings(["ORGANISATION"]) == {"ORGANISATION": "organization"}
-    assert label_wordings({"ORG": "organisation"}) == {"ORG": "organisation"}
-    assert list(label_wordings(["organisation", "organization"]).values()) == ["organisation", "organization"]
+def test_a_label_is_read_in_both_of_its_spellings(knowing):
+    encoder, tokenizer = UnterModel.from_pretrained(knowing), UnterTokenizer.from_pretrained(knowing)
+    spelt = ["cityriver", "organisation", "river", "qqqqzzzz"]
+    assert [respelt(words, tokenizer) for words in spelt] == ["city river", "organization", "river", "qqqqzzzz"]
+    read = partial(encoder.entity_heads.read_names, encoder.backbone, tokenizer)
+    own, other, plain = read(["cityriver", "city river", "river"])
+    expected = torch.stack([(own + other) / (own + other).norm(), plain])
+    torch.testing.assert_close(name_vectors(read, tokenizer, ["cityriver", "river"]), expected)
 
 
 @pytest.mark.parametrize(
