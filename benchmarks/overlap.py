@@ -6,8 +6,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-import pyarrow as pa
-
+from modeling_unter.corpus.arrow_files import map_table
 from modeling_unter.data.loading import iter_records
 
 FILES = ("crossner/ai/test.txt", "crossner/politics/test.txt", "wiki80/dev.txt")
@@ -28,7 +27,7 @@ def main() -> None:
     for sentence in (sentence for own in sentences.values() for sentence in own):
         by_opening[sentence[:OPENING]].add(sentence)
     for table in ("paragraphs", "entities"):
-        for batch in pa.ipc.open_file(pa.memory_map(str(args.corpus / f"{table}.arrow"))).read_all().to_batches():
+        for batch in map_table(args.corpus / f"{table}.arrow").to_batches():
             for text in map(words, filter(None, batch["text"].to_pylist())):
                 for start in range(len(text)):
                     alike = by_opening.get(text[start : start + OPENING], ())

@@ -127,13 +127,16 @@ class Bench:
     def fire_ner(self):
         yield "entities", self.tune("fire-ner", "ner", *self.fire_files())[1]
 
+    def tune_relations(self):
+        return self.tune("fire-relation", "relation", *self.fire_files())
+
     def fire_relations(self):
-        yield "on gold spans", self.tune("fire-relation", "relation", *self.fire_files())[1]
+        yield "on gold spans", self.tune_relations()[1]
 
     def fire_apart(self):
         tagger, entities = self.tune("fire-tagger", "ner", *self.fire_files(), "--head", "tagger")
         yield "tagger", entities
-        relations, on_gold = self.tune("fire-relation", "relation", *self.fire_files())
+        relations, on_gold = self.tune_relations()
         yield "relations on gold spans", on_gold
         yield "end to end", self.evaluate(relations, self.fire_files()[1], "--ner_model", tagger)
 

@@ -66,22 +66,15 @@ def proposals(words: Words, threshold: float, inner_power: float) -> tuple[list[
     return [spans[index] for index in kept], chances[kept]
 
 
-def inner_spans(spans: Sequence[Place], outer: Sequence[bool]) -> list[bool]:
-    """For each span, whether it lies inside another that counts as `outer`."""
+def inner_spans(spans: Sequence[Place], outer: Sequence[bool], measures: Sequence[float] | None = None) -> list[bool]:
+    """For each span, whether it lies inside one that counts as `outer` and has a higher measure, by default length."""
+    measured = list(zip(spans, measures or [last - first for _, first, last in spans], strict=True))
     around = defaultdict(list)
-    for text, first, last in compress(spans, outer):
-        around[text].append((first, last))
-    return [any(a <= first and last <= b and b - a > last - first for a, b in around[n]) for n, first, last in spans]
-
-
-def pieces(spans: Sequence[Place], fits: Sequence[float], outer: Sequence[bool]) -> list[bool]:
-    """For each span, whether it lies inside one that counts as `outer` and has the better fit."""
-    around = defaultdict(list)
-    for (text, first, last), fit in compress(zip(spans, fits, strict=True), outer):
-        around[text].append((first, last, fit))
+    for (text, first, last), measure in compress(measured, outer):
+        around[text].append((first, last, measure))
     return [
-        any(a <= first and last <= b and other > fit for a, b, other in around[text])
-        for (text, first, last), fit in zip(spans, fits, strict=True)
+        any(a <= first and last <= b and other > measure for a, b, other in around[text])
+        for (text, first, last), measure in measured
     ]
 
 

@@ -24,7 +24,6 @@ from .proposals import (
     compatible,
     inner_spans,
     mention_grid,
-    pieces,
     proposals,
     tagger_means,
 )
@@ -256,7 +255,7 @@ class UnterForEntityRecognition(UnterPreTrainedModel):
             scores = [score**power if inside else score for score, inside in zip(scores, inner, strict=True)]
         ranks = scores
         if (whole := self.whole_score) is not None:
-            lesser = pieces(spans, typed.tolist(), [score >= whole for score in scores])
+            lesser = inner_spans(spans, [score >= whole for score in scores], typed.tolist())
             ranks = [whole if piece and score >= whole else score for score, piece in zip(scores, lesser, strict=True)]
         found: list[dict[Entity, float]] = [{} for _ in logits]
         for _, score, (text, *run), label in sorted(zip(ranks, scores, spans, types.tolist(), strict=True))[::-1]:
