@@ -1,4 +1,4 @@
-"""The scores of docs/results.md. Each finished run is kept in the output folder, so the same command resumes."""
+"""The scores of docs/results.md. Runs and their checkpoints are kept, so the same command resumes."""
 
 import argparse
 import gzip
@@ -63,7 +63,7 @@ class Bench:
 
     def tune(self, name, task, train, test, *flags):
         """Returns the model's folder and its scores on `test`."""
-        flags = (*flags, "--seed", self.args.seed, "--save_strategy", "no", *self.flags)
+        flags = (*flags, "--seed", self.args.seed, *self.flags)
         files = ("--train_file", train, "--test_file", test, "--output_dir", self.folder / name)
         printed = command("finetune", "--task", task, "--model_name_or_path", self.encoder, *files, *flags)
         return self.folder / name, json.loads(printed)["test"]
