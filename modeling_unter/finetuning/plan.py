@@ -8,10 +8,12 @@ from typing import Any
 import torch
 from transformers import set_seed
 
+from ..data.labels import labels_of
 from ..data.options import read_options
 from ..errors import InputError
 from ..hub.loading import loading, read_config
 from ..hub.provenance import model_identity
+from ..model.input_types import add_input_types, can_read_types, type_ids
 from ..model.modeling import UnterModel
 from ..model.tokenization import UnterTokenizer
 from ..pipelines.base import warn_counts
@@ -68,6 +70,15 @@ def run_identity(
     return identity | {name: getattr(arguments[name], "value", arguments[name]) for name in SHAPING_ARGUMENTS}
 
 
+def _gains_from_types(config: Any) -> bool:
+    """Where a row labels one pair, the text's other entities are not marked, as they would be in prediction."""
+    return config.model_type == "unter" and can_read_types(config) and config.all_pairs and config.head == "levitated"
+
+
+def _span_types(examples: Examples) -> list[str]:
+    return sorted({name for record in examples.records for span in record.get("spans", ()) for name in labels_of(span)})
+
+
 def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: dict[str, Examples]) -> Plan:
     """Build the model and its training rows, and fill in the arguments that follow from them."""
     task, source = TASKS[settings.task], settings.model_name_or_path
@@ -96,11 +107,15 @@ def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: d
     if tuned is None:
         model = task.new_model(encoder, tokenizer, space, Head(settings.head, settings.pool_span_tokens))
         task.observe(train.records, model, settings.negatives)
+        if settings.read_span_types and _gains_from_types(model.config):
+            add_input_types(model, tokenizer, _span_types(train))
     else:
         add_labels(model := tuned, space)
         # A model that filters no pairs by their types stays so: this data cannot tell what its own relations joined.
         unfiltered = getattr(model.config, "relation_types", None) is None
         task.observe(train.records, model, "all" if unfiltered else settings.negatives)
+        if type_ids(model.config):
+            add_input_types(model, tokenizer, _span_types(train))
     cutter = Cutter.for_model(tokenizer, model.config, settings.max_seq_length)
     model.config.max_seq_length = cutter.length
     changed: Counter[str] = Counter()

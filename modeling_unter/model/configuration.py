@@ -99,6 +99,8 @@ class UnterConfig(PreTrainedConfig):
         within: Whether relations stay within a "sentence" or reach across a "window". None filters nothing.
         relation_types: For each relation, the [head type, tail type] pairs that it joined. None filters nothing.
         span_types: The types that training's spans had. A span of another type fits any relation.
+        input_types: The types of spans that a relation model is told of, as the last rows of the encoder's token types.
+            Pass them to `from_pretrained`; the pipeline and `encode_examples` then fill `token_type_ids`.
         entity_threshold: The lowest score of an entity that is predicted; None for the default.
         sure_score: A flat entity needs no markers if proposer and tagger each give it more than this. None marks all.
         inner_power: The score of an entity that lies inside another is raised to this power.
@@ -139,6 +141,7 @@ class UnterConfig(PreTrainedConfig):
     within: str | None = None
     relation_types: Any = None
     span_types: list[str] | None = None
+    input_types: list[str] | None = None
     entity_threshold: float | None = None
     sure_score: float | None = None
     inner_power: float = 1.0

@@ -12,6 +12,7 @@ from .backbones import hidden_dropout
 from .configuration import UnterConfig
 from .decoder import Decoder, PredictionHead
 from .entity_heads import EntityHeads, fold, set_layer
+from .input_types import hide_some_types
 from .losses import classification_loss, linear_cross_entropy
 from .markers import Layout, encode, encode_slots, insert_markers, text_ids, text_layout
 from .outputs import UnterClassifierOutput, UnterModelOutput, UnterPretrainingOutput, finished
@@ -295,6 +296,8 @@ class UnterForSpanClassification(UnterPreTrainedModel):
             )
         if pair_heads is not None and pair_tails is not None:
             tokens, marker_ids = pair_tokens(tokens, pair_heads, pair_tails), self.config.pair_marker_ids
+        if self.training:
+            token_type_ids = hide_some_types(self.config, token_type_ids)
         text = text_layout(self.backbone.config, text_ids(input_ids, inputs_embeds), attention_mask, token_type_ids)
         read = self._cls_features if self.config.head == "cls" else self._levitated_features
         output, features = read(

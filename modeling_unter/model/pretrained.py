@@ -13,6 +13,7 @@ from transformers import initialization as init
 from .configuration import UnterConfig
 from .copied_code import code_files, copy_code
 from .entity_heads import EntityHeads, wording
+from .input_types import add_input_types
 from .markers import Layout, append_markers, encode
 from .stock import logger, quiet_loading, read_stock_weights, require_encoder
 from .tokenization import UnterTokenizer, hub_options
@@ -89,7 +90,7 @@ class UnterPreTrainedModel(PreTrainedModel):
             loaded = super().from_pretrained(None, *args, **kwargs)
             (loaded[0] if isinstance(loaded, tuple) else loaded)._freeze_unused()
             return loaded
-        wants_report = kwargs.pop("output_loading_info", False)
+        wants_report, input_types = kwargs.pop("output_loading_info", False), kwargs.pop("input_types", None)
         kwargs.setdefault("use_safetensors", True)
         stored, _ = UnterConfig.get_config_dict(path, **hub)
         if (recognizer := stored.get("unter", {}).get("recognizer")) and getattr(cls, "_task", None) == "ner":
@@ -135,6 +136,8 @@ class UnterPreTrainedModel(PreTrainedModel):
             logger.info(f"{cls.__name__} starts its heads from those of {path}, by the names of the labels.")
         elif new := sorted({key.split(".")[0] for key in [*report["missing_keys"], *mismatched]} - {"backbone"}):
             logger.warning(f"{path} has no trained {' or '.join(new)}; {cls.__name__} starts a new one, to be trained.")
+        if input_types:
+            add_input_types(model, UnterTokenizer.from_pretrained(path, **hub), input_types)
         if recognizer and "max_seq_length" in stored:
             model.config.max_seq_length = stored["max_seq_length"]
         model.name_or_path = model.config.name_or_path = str(path)

@@ -20,7 +20,7 @@ from ..text.windows import Cutter, Item, ModelInput
 from .base import LabelSpace, checked, encode_labels
 from .examples import Examples
 from .ner import entities_of
-from .pairs import TOO_FAR, Located, PairRows, PairRule, pair_rows, record_relations, undecided_pairs
+from .pairs import TOO_FAR, Located, PairRows, PairRule, pair_rows, record_relations, undecided_pairs, with_types
 from .scoring import Answer, label_scores, listed_answers
 from .spans import EXAMPLE_RECORD, REMOTE_CODE, SpanPipeline, SpanTask, with_labels
 
@@ -71,6 +71,7 @@ class RelationExtractionPipeline(SpanPipeline):
                 borders = rule.borders(document, spans)
                 pairs = rule.pairs(spans, located, borders, room, call.report.counts)
             rows = pair_rows(self._tokenizer, document, located, pairs, borders, room)
+            rows = with_types(rows, self.model.config, spans, located, call.report.counts)
             jobs.append(Job(record, self._inputs(rows, spans, located, borders), [held for _, held in rows]))
         return jobs
 
@@ -164,7 +165,7 @@ class RelationClassification(SpanTask):
                 counts["pairs that are not listed, added as negatives"] += len(added)
                 gold |= {pair: [] for pair in added}
             rows = pair_rows(cutter.tokenizer, document, located, gold, borders, cutter.room)
-            yield from with_labels(rows, gold, encode, counts, "pairs")
+            yield from with_labels(with_types(rows, config, spans, located, counts), gold, encode, counts, "pairs")
 
     def tune(self, pipeline: RecordPipeline, examples: Examples, batch_size: int) -> None:
         if scores_all_pairs(pipeline.model.config, examples.report.lists_all_relations):
