@@ -7,7 +7,7 @@ import pytest
 
 from modeling_unter.corpus import store
 from modeling_unter.model import configuration
-from tests.fixtures.generate import observe, observe_corpus, observe_heads
+from tests.fixtures.generate import observe, observe_corpus, observe_heads, observe_types
 from tests.support import unter
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -52,6 +52,12 @@ def test_stored_checkpoints_that_find_spans_give_what_they_gave(version, kind):
     expected = read(version, f"{kind}/expected.json")
     found = observe_heads(FIXTURES / f"format-{version}" / kind)
     assert found["exact"] == expected["exact"] and found["close"] == pytest.approx(expected["close"], abs=1e-4)
+
+
+@pytest.mark.parametrize("version", CHECKPOINTS)
+def test_stored_relation_models_that_read_types_give_what_they_gave(version):
+    found = observe_types(FIXTURES / f"format-{version}/with-types")
+    assert found == pytest.approx(read(version, "with-types/expected.json"), abs=1e-4)
 
 
 @pytest.mark.parametrize("checkpoint", CHECKPOINTS)

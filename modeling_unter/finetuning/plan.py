@@ -64,6 +64,8 @@ def run_identity(
     """Everything that shapes a run's result, with hashes in place of paths."""
     identity = {name: value for name, value in asdict(settings).items() if settings.__dataclass_fields__[name].compare}
     identity = {name: value for name, value in identity.items() if name not in NEWER_SETTINGS or value}
+    if settings.task != "relation" or settings.read_span_types is None:
+        del identity["read_span_types"]
     identity["head"] = TASKS[settings.task].recorded_head(settings.head)
     identity |= model_identity(settings.model_name_or_path)
     identity |= {f"{split}_data": examples.fingerprint() for split, examples in splits.items()}
@@ -107,14 +109,14 @@ def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: d
     if tuned is None:
         model = task.new_model(encoder, tokenizer, space, Head(settings.head, settings.pool_span_tokens))
         task.observe(train.records, model, settings.negatives)
-        if settings.read_span_types and _gains_from_types(model.config):
+        if settings.read_span_types and not settings.freeze_encoder and _gains_from_types(model.config):
             add_input_types(model, tokenizer, _span_types(train))
     else:
         add_labels(model := tuned, space)
         # A model that filters no pairs by their types stays so: this data cannot tell what its own relations joined.
         unfiltered = getattr(model.config, "relation_types", None) is None
         task.observe(train.records, model, "all" if unfiltered else settings.negatives)
-        if type_ids(model.config):
+        if type_ids(model.config) and not settings.freeze_encoder:
             add_input_types(model, tokenizer, _span_types(train))
     cutter = Cutter.for_model(tokenizer, model.config, settings.max_seq_length)
     model.config.max_seq_length = cutter.length

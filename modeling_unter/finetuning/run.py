@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from ..errors import InputError
 from ..hub.cards import write_card
 from ..hub.provenance import compute_spent, describe_source
 from ..hub.publishing import check_access, publish
-from ..io.folders import LOGS_FOLDER, MODEL_RESULTS, RunFolder
+from ..io.folders import LOGS_FOLDER, MODEL_RESULTS, RunFolder, stored_identity
 from ..model.attention import use_own_attention
 from ..model.collation import UnterDataCollator
 from ..model.copied_code import code_files
+from ..model.input_types import type_ids
 from ..model.stock import quiet_loading
 from ..tasks.base import tokenizer_to_save
 from ..tasks.examples import Examples
@@ -42,6 +44,9 @@ def finetune(
     check_arguments(arguments)
     output_dir, token = Path(arguments["output_dir"]), arguments["hub_token"]
     repo_id = check_access(arguments["hub_model_id"], output_dir, token) if arguments["push_to_hub"] else None
+    stored = None if settings.overwrite_output_dir else stored_identity(output_dir)
+    if stored and "read_span_types" not in stored:  # a run of a release up to 0.4.1 goes on as it began
+        settings = replace(settings, read_span_types=None)
     splits = splits or read_splits(settings)
     plan = make_plan(settings, arguments, splits)
     folder = RunFolder(
@@ -116,6 +121,7 @@ def _train(plan: Plan, args: TrainingArguments, folder: RunFolder) -> dict[str, 
         "sources": {split: examples.name for split, examples in splits.items()},
         "data": plan.counts,
         "labels": splits["train"].labels(),
+        "input_types": list(type_ids(model.config)),
         "label_range": splits["train"].label_range,
         "compute": compute_spent(seconds, args.device, args.world_size),
         "scores": {

@@ -60,7 +60,7 @@ class FinetuningSettings:
         choices=["levitated", "cls", "tagger"],
     )
     pool_span_tokens: bool = _flag(True, "also give the levitated head the mean of each span's tokens")
-    read_span_types: bool = _flag(True, "tell a relation model's encoder the types of all spans, if they have any")
+    read_span_types: bool | None = _flag(True, "for --task relation, tell the encoder the types of a text's spans")
     fit_head_first: bool = _flag(True, "fit the head on the frozen encoder before tuning everything")
     freeze_encoder: bool = _flag(False, "fit the head alone, which takes one pass over the data")
     keep_head: bool = _flag(False, "go on from a model that was tuned for this task; new labels are added to its own")

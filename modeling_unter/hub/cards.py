@@ -123,6 +123,11 @@ def render_card(run: Mapping[str, Any], name: str, text: CardText = ENCODER_CARD
             parts.append(table(("Label", "Precision", "Recall", "F1", "Support"), rows))
     if labels := run.get("labels"):
         parts += ["## Labels", "Trained on: " + ", ".join(map(escape, labels)) + "."]
+    if types := run.get("input_types"):
+        parts.append(
+            "It reads the types of a text's spans, and is less accurate without them. Give the pipeline all the spans, "
+            f"each with one of these as its `label`: {', '.join(map(escape, types))}."
+        )
     if label_range:
         parts += ["## Labels", "Trained on numbers from {:g} to {:g}.".format(*label_range)]
     for title, key in (("Data", "data"), ("Seen in training", "seen"), ("Settings", "settings")):

@@ -69,6 +69,11 @@ def read_run(folder: Path) -> dict[str, Any]:
     return run if isinstance(run.get("settings"), dict) and isinstance(run.get("files"), list) else {}
 
 
+def stored_identity(folder: Path) -> dict[str, Any]:
+    """The settings of a folder's unfinished run, else those of its finished one; empty if it has neither."""
+    return json_object(folder / WORK_FOLDER / _IDENTITY_FILE) or dict(read_run(folder).get("settings", {}))
+
+
 class RunFolder:
     """An output folder, claimed for one run.
 

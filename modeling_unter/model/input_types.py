@@ -45,6 +45,15 @@ def add_input_types(model: Any, tokenizer: UnterTokenizer, types: Iterable[str])
     config.input_types = [*(config.input_types or ()), *new]
 
 
+def drop_input_types(config: Any, kept: int) -> list[str]:
+    """Cut a config back to the `kept` types that its checkpoint has rows for, and return the others."""
+    types = config.input_types or []
+    if dropped := types[kept:]:
+        config.input_types = types[:kept] or None
+        config.encoder_config.type_vocab_size -= len(dropped)
+    return list(dropped)
+
+
 def hide_some_types(config: Any, token_type_ids: Tensor | None) -> Tensor | None:
     """A training batch's token types [batch, tokens], without the spans' in some rows."""
     if token_type_ids is None or not (ids := type_ids(config)):

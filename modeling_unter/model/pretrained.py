@@ -13,7 +13,7 @@ from transformers import initialization as init
 from .configuration import UnterConfig
 from .copied_code import code_files, copy_code
 from .entity_heads import EntityHeads, wording
-from .input_types import add_input_types
+from .input_types import add_input_types, drop_input_types
 from .markers import Layout, append_markers, encode
 from .stock import logger, quiet_loading, read_stock_weights, require_encoder
 from .tokenization import UnterTokenizer, hub_options
@@ -106,6 +106,7 @@ class UnterPreTrainedModel(PreTrainedModel):
         else:
             config = type(config).from_dict(config.to_dict(), attn_implementation=config._attn_implementation)
 
+        input_types = [*drop_input_types(config, len(stored.get("input_types") or ())), *(input_types or ())]
         source_path = path
         if stored["model_type"] != "unter":
             options = {**hub, "use_safetensors": kwargs.pop("use_safetensors")}
