@@ -12,7 +12,7 @@ from .recognition import padded
 from .targets import IGNORE
 from .tokenization import SPAN_FIELDS, UnterTokenizer
 
-_MODEL_FIELDS = ("input_ids", "attention_mask", "token_type_ids", *SPAN_FIELDS, "label", "labels")
+_MODEL_FIELDS = ("input_ids", "attention_mask", "token_type_ids", *SPAN_FIELDS, "pair_codes", "label", "labels")
 
 
 @dataclass

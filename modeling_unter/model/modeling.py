@@ -12,10 +12,11 @@ from .backbones import hidden_dropout
 from .configuration import UnterConfig
 from .decoder import Decoder, PredictionHead
 from .entity_heads import EntityHeads, fold, set_layer
-from .input_types import hide_some_types
+from .input_types import hide_some_types, type_ids
 from .losses import classification_loss, linear_cross_entropy
 from .markers import Layout, encode, encode_slots, insert_markers, text_ids, text_layout
 from .outputs import UnterClassifierOutput, UnterModelOutput, UnterPretrainingOutput, finished
+from .pair_layout import LAYOUT_SIZE, UNTYPED, layout_features
 from .pretrained import ReadNames, UnterPreTrainedModel, pair_tokens, span_tokens
 from .reading import Reading
 from .relation_types import NO_RELATION
@@ -244,7 +245,8 @@ class UnterForSpanClassification(UnterPreTrainedModel):
         spans = 2 if config.task == "relation" else 1
         states = 1 if config.head == "cls" else spans * (3 if config.pool_span_tokens else 2)
         self.dropout = nn.Dropout(hidden_dropout(config.encoder_config))
-        self.classifier = nn.Linear(states * config.encoder_config.hidden_size, config.num_labels)
+        self._state_width = states * config.encoder_config.hidden_size
+        self.classifier = nn.Linear(self._state_width + LAYOUT_SIZE * bool(type_ids(config)), config.num_labels)
         self.post_init()
 
     def _start_from_names(self, heads: EntityHeads, read: ReadNames) -> None:
@@ -276,12 +278,15 @@ class UnterForSpanClassification(UnterPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        pair_codes: Tensor | None = None,
     ) -> UnterClassifierOutput | tuple[Tensor, ...]:
         """Takes `UnterTokenizer`'s fields.
 
         Args:
             labels: [batch, spans or pairs] class indexes, or [batch, spans or pairs, labels] multi-hot; -100 in
                 padding.
+            pair_codes: [batch, pairs], how each pair lies among the text's entities. For a model with `input_types`,
+                the pipeline and `encode_examples` add these and `token_type_ids`.
 
         Returns:
             The logits [batch, spans or pairs, labels], and the loss where there are labels.
@@ -296,8 +301,9 @@ class UnterForSpanClassification(UnterPreTrainedModel):
             )
         if pair_heads is not None and pair_tails is not None:
             tokens, marker_ids = pair_tokens(tokens, pair_heads, pair_tails), self.config.pair_marker_ids
-        if self.training:
-            token_type_ids = hide_some_types(self.config, token_type_ids)
+        codes = torch.full_like(tokens[..., 0], UNTYPED) if pair_codes is None else pair_codes
+        if self.training and type_ids(self.config) and token_type_ids is not None:
+            token_type_ids, codes = hide_some_types(self.config, token_type_ids, codes)
         text = text_layout(self.backbone.config, text_ids(input_ids, inputs_embeds), attention_mask, token_type_ids)
         read = self._cls_features if self.config.head == "cls" else self._levitated_features
         output, features = read(
@@ -308,6 +314,9 @@ class UnterForSpanClassification(UnterPreTrainedModel):
             output_hidden_states=output_hidden_states,
             output_attentions=output_attentions,
         )
+        if type_ids(self.config):
+            layout = layout_features(tokens.flatten(0, 1), codes.flatten()).unflatten(0, codes.shape)
+            features = torch.cat([features, layout.to(features)], dim=-1)
         logits = self.classifier(self.dropout(features))
 
         loss = None
@@ -336,7 +345,7 @@ class UnterForSpanClassification(UnterPreTrainedModel):
             # Beside the text, every row would be padded to the most markers, and attention is quadratic in those.
             reading, real = Reading(self.backbone, text, **options), tokens[..., 0] >= 0
             features = reading.features(real.nonzero()[:, 0].contiguous(), tokens[real], marker_ids)
-            features = features[:, : self.classifier.in_features]
+            features = features[:, : self._state_width]
             return reading.output, features.new_zeros(*real.shape, features.shape[1]).index_put((real,), features)
         output, (states,) = self._mark(text, [(tokens, marker_ids)], **options)
         if not self.config.pool_span_tokens:

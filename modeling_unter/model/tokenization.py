@@ -201,7 +201,7 @@ class UnterTokenizer(TokenizersBackend):
             columns.setdefault("labels", columns.pop("label"))
         if "labels" in columns:
             columns["labels"] = _padded_labels(columns["labels"], columns.get("pair_heads", columns["span_starts"]))
-        for name in SPAN_FIELDS:
+        for name in (*SPAN_FIELDS, "pair_codes"):
             if name in columns:
                 columns[name] = _rectangle([to_py_obj(row) for row in columns[name]], -1)
         return super().pad(columns, padding, *args, **kwargs)

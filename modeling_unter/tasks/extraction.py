@@ -1,6 +1,5 @@
 """Entities and the relations between them, in one model."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,13 +10,12 @@ from typing import Any
 import torch
 
 from ..data.labels import labels_of
-from ..data.records import Record, Span
+from ..data.records import Record
 from ..errors import InputError
 from ..hub.cards import PIPELINE_IMPORTS, CardText
 from ..metrics.scores import Scores
 from ..model.extraction import UNDECIDED, UnterForExtraction
 from ..model.modeling import UnterModel
-from ..model.pair_layout import Neighbours
 from ..model.recognition import UNKNOWN, iob2_names
 from ..model.tokenization import UnterTokenizer
 from ..pipelines.base import Call, RecordPipeline
@@ -26,7 +24,7 @@ from .base import Head, LabelSpace, Task, architecture, with_new_head
 from .examples import Examples
 from .finder import FinderPipeline, labelled_passages, overlaps_in
 from .ner import record_overlaps, tune_entity_threshold
-from .pairs import Located, PairRows, PairRule, record_relations, undecided_pairs
+from .pairs import PairRule, record_relations, undecided_pairs
 from .relation import RelationExtractionPipeline, all_pairs_space, end_to_end_scores, tune_threshold
 
 
@@ -45,17 +43,6 @@ class ExtractionPipeline(RelationExtractionPipeline):
 
     def _with_spans(self, records: list[Record], call: Call) -> list[Record]:
         return self._find_spans(records, call, default=self.entity_pipeline)
-
-    def _inputs(self, rows: PairRows, spans: list[Span], located: Located, borders: list[int]) -> list[ModelInput]:
-        if not getattr(self.model.config, "pair_layout", False):  # a folder's own, older code lacks the field
-            return super()._inputs(rows, spans, located, borders)
-        entities = {  # a list of entities ends with its sentence, so that is part of the type
-            index: (*tokens, (*labels_of(span), bisect_right(borders, tokens[0])) if labels_of(span) else None)
-            for index, (span, tokens) in enumerate(zip(spans, located, strict=True))
-            if tokens
-        }
-        near, number = Neighbours([*entities.values()]), {index: place for place, index in enumerate(entities)}
-        return [row | {"pair_codes": [near.code(number[h], number[t]) for h, t in held]} for row, held in rows]
 
     def _run(self, batch: dict[str, torch.Tensor], call: Call) -> dict[str, Any]:
         return {"logits": self.model.label_pairs(**batch).logits}

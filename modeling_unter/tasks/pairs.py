@@ -7,7 +7,6 @@ from typing import Any
 
 from ..data.labels import labels_of
 from ..data.records import Record, Span
-from ..model.input_types import type_ids
 from ..model.relation_types import RelationTypes
 from ..model.targets import TokenSpan
 from ..model.tokenization import UnterTokenizer
@@ -129,19 +128,3 @@ def pair_rows(
         for after, own in sorted(by_stretch.items())
         for row in span_rows(tokenizer, document, located, own, room, range(borders[after - 1], borders[after]))
     ]
-
-
-def with_types(rows: PairRows, config: Any, spans: Sequence[Span], located: Located, counts: Counter[str]) -> PairRows:
-    """The rows with their spans' types as `token_type_ids`, if the model reads those. An inner span covers an outer."""
-    if not rows or not (ids := type_ids(config)):
-        return rows
-    kinds = [next((ids[label] for label in labels_of(span) if label in ids), 0) for span in spans]
-    counts["spans that have none of the types that this model reads, which makes it less accurate"] += kinds.count(0)
-    typed = sorted((at[0] - at[1], at, kind) for at, kind in zip(located, kinds, strict=True) if at and kind)
-    by_token = {token: kind for _, (first, last), kind in typed for token in range(first, last + 1)}
-
-    def token_types(row: ModelInput, head: TokenSpan | None) -> list[int]:
-        start = (head or (0, 0))[0] - row["span_starts"][0] + 1
-        return [0, *(by_token.get(start + place, 0) for place in range(len(row["input_ids"]) - 2)), 0]
-
-    return [(row | {"token_type_ids": token_types(row, located[held[0][0]])}, held) for row, held in rows]

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..data.labels import find_negative_label, labels_of
-from ..data.records import Record, Span
+from ..data.records import Record
 from ..errors import InputError
 from ..hub.cards import PIPELINE_IMPORTS, CardText
 from ..metrics.scores import Scores, best_threshold, entity_scores, is_semeval
@@ -20,7 +20,8 @@ from ..text.windows import Cutter, Item, ModelInput
 from .base import LabelSpace, checked, encode_labels
 from .examples import Examples
 from .ner import entities_of
-from .pairs import TOO_FAR, Located, PairRows, PairRule, pair_rows, record_relations, undecided_pairs, with_types
+from .pair_context import with_context
+from .pairs import TOO_FAR, PairRule, pair_rows, record_relations, undecided_pairs
 from .scoring import Answer, label_scores, listed_answers
 from .spans import EXAMPLE_RECORD, REMOTE_CODE, SpanPipeline, SpanTask, with_labels
 
@@ -71,13 +72,9 @@ class RelationExtractionPipeline(SpanPipeline):
                 borders = rule.borders(document, spans)
                 pairs = rule.pairs(spans, located, borders, room, call.report.counts)
             rows = pair_rows(self._tokenizer, document, located, pairs, borders, room)
-            rows = with_types(rows, self.model.config, spans, located, call.report.counts)
-            jobs.append(Job(record, self._inputs(rows, spans, located, borders), [held for _, held in rows]))
+            rows = with_context(rows, self.model.config, spans, located, borders, call.report.counts)
+            jobs.append(Job(record, [row for row, _ in rows], [held for _, held in rows]))
         return jobs
-
-    def _inputs(self, rows: PairRows, spans: list[Span], located: Located, borders: list[int]) -> list[ModelInput]:
-        """What the model is given for one record."""
-        return [row for row, _ in rows]
 
     def _relation(self, logits: NDArray[Any], allowed: frozenset[str] | None, call: Call) -> dict[str, Any]:
         """A pair's `label` and `score`, or its `labels` and `scores`. Empty if it has no relation."""
@@ -165,7 +162,8 @@ class RelationClassification(SpanTask):
                 counts["pairs that are not listed, added as negatives"] += len(added)
                 gold |= {pair: [] for pair in added}
             rows = pair_rows(cutter.tokenizer, document, located, gold, borders, cutter.room)
-            yield from with_labels(with_types(rows, config, spans, located, counts), gold, encode, counts, "pairs")
+            rows = with_context(rows, config, spans, located, borders, counts)
+            yield from with_labels(rows, gold, encode, counts, "pairs")
 
     def tune(self, pipeline: RecordPipeline, examples: Examples, batch_size: int) -> None:
         if scores_all_pairs(pipeline.model.config, examples.report.lists_all_relations):

@@ -9,6 +9,7 @@ from transformers import pipeline
 
 from modeling_unter import UnterDataCollator, UnterForSpanClassification, UnterTokenizer, encode_examples
 from modeling_unter.model.input_types import hide_some_types, type_ids
+from modeling_unter.model.pair_layout import UNTYPED
 from tests.support import record, story, unter, write_records
 
 TYPES, LABELS = ["person", "city", "company"], ["no_relation", "founded", "joined"]
@@ -45,9 +46,9 @@ def test_new_rows_change_nothing_for_untyped_spans_and_encoders_without_token_ty
             load(backbone(family), input_types=TYPES)
         return
     (typed, tokenizer), (plain, _) = load(backbone(family), input_types=TYPES), load(backbone(family))
-    plain.classifier = typed.classifier
+    plain.classifier.weight.data = typed.classifier.weight[:, : plain.classifier.in_features].detach()
     bare = tokenizer(["Ada left Acme."], spans=[[(0, 3), (9, 13)]], pairs=[[(0, 1)]], return_tensors="pt")
-    assert typed(**bare).logits.equal(plain(**bare).logits)
+    torch.testing.assert_close(typed(**bare).logits, plain(**bare).logits)
     one, other = typed(**UnterDataCollator(tokenizer)(encode_examples(TWINS, typed, tokenizer))).logits[:, 0]
     assert not torch.allclose(one, other, atol=1e-4)
 
@@ -79,8 +80,8 @@ def test_spans_without_a_known_type_are_labelled_and_counted(finetuned, caplog):
 def test_training_hides_the_types_of_some_whole_rows_and_keeps_the_segments(backbone):
     config = load(backbone(), input_types=TYPES)[0].config
     torch.manual_seed(0)
-    rows = hide_some_types(config, torch.tensor([[0, 2, 1, 4]] * 200)).tolist()
-    assert 15 < rows.count([0, 0, 1, 0]) == 200 - rows.count([0, 2, 1, 4]) < 45
+    rows = torch.cat(hide_some_types(config, torch.tensor([[0, 2, 1, 4]] * 200), torch.full((200, 1), 7)), 1).tolist()
+    assert 15 < rows.count([0, 0, 1, 0, UNTYPED]) == 200 - rows.count([0, 2, 1, 4, 7]) < 45
 
 
 def test_rows_are_made_again_from_a_config_and_kept_where_a_checkpoint_has_them(backbone, tmp_path):
