@@ -133,6 +133,11 @@ class Bench:
     def fire_relations(self):
         yield "on gold spans", self.tune_relations()[1]
 
+    def fire_untyped(self):
+        records = iter_records(self.fire_files()[1])
+        bare = (r | {"spans": [{"start": s["start"], "end": s["end"]} for s in r["spans"]]} for r in records)
+        yield "on gold spans without types", self.evaluate(self.tune_relations()[0], self.file("fire-untyped", bare))
+
     def fire_apart(self):
         tagger, entities = self.tune("fire-tagger", "ner", *self.fire_files(), "--head", "tagger")
         yield "tagger", entities
