@@ -11,10 +11,12 @@ PYTEST_FLAGS ?= -n 2
 
 install: $(VENV)/installed
 
+# pip would compile on one core. Some libraries hold files for newer Pythons, which fail to compile and are never imported.
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --editable ".[dev]" $(PINS)
+	$(BIN)/pip install --quiet --no-compile $(TORCH)
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]" $(PINS)
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ $(VENV)/lib || true
 	touch $@
 
 demo: install

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 # Before torch loads: spinning threads make parallel workers many times slower, and tiny models gain nothing from them.
 os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
@@ -78,12 +79,27 @@ def story_file(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def finetuned(pretrained, backbone, story_file, tmp_path_factory):
+def run_once(tmp_path_factory):
+    """Runs a command for all of pytest's workers, and gives its output folder."""
+    own = tmp_path_factory.getbasetemp()
+    root = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def run(name, command, **flags):
+        folder = root / "once" / name
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "run.json").exists():
+                support.unter(command, **flags, output_dir=folder).json()
+        return folder
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def finetuned(pretrained, backbone, story_file, run_once):
     """The folder of a model that has learnt `support.story`, by task. BERT's starts from a pre-trained export."""
 
-    @functools.cache
     def train(task, family="bert", head="levitated"):
-        folder = tmp_path_factory.mktemp(task) / f"{task}-model"
         start = pretrained if family == "bert" else backbone(family)
         flags = {
             "train_file": story_file,
@@ -92,8 +108,8 @@ def finetuned(pretrained, backbone, story_file, tmp_path_factory):
             "learning_rate": 3e-3,
             "head": head,
         }
-        support.unter("finetune", task=task, model_name_or_path=start, output_dir=folder, use_cpu=True, **flags).json()
-        return folder
+        name = f"{family}-{head}/{task}-model"
+        return run_once(name, "finetune", task=task, model_name_or_path=start, use_cpu=True, **flags)
 
     return train
 
@@ -127,8 +143,6 @@ def world_flags(backbone, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def knowing(world_flags, tmp_path_factory):
+def knowing(world_flags, run_once):
     """The folder of an encoder with entity heads, which knows the world."""
-    folder = tmp_path_factory.mktemp("knowing") / "knowing"
-    support.unter("pretrain", **world_flags, output_dir=folder).json()
-    return folder
+    return run_once("knowing", "pretrain", **world_flags)
