@@ -100,7 +100,7 @@ class UnterConfig(PreTrainedConfig):
         relation_types: For each relation, the [head type, tail type] pairs that it joined. None filters nothing.
         span_types: The types that training's spans had. A span of another type fits any relation.
         input_types: The types of spans that a relation model is told of, as the last rows of the encoder's token types.
-            Pass them to `from_pretrained`; the pipeline and `encode_examples` then fill `token_type_ids`.
+            Its head then reads the pairs' layout too. Pass them to the model's `from_pretrained`, which adds the rows.
         entity_threshold: The lowest score of an entity that is predicted; None for the default.
         sure_score: A flat entity needs no markers if proposer and tagger each give it more than this. None marks all.
         inner_power: The score of an entity that lies inside another is raised to this power.

@@ -4,7 +4,7 @@ from itertools import permutations
 import torch
 from transformers import pipeline
 
-from modeling_unter import UnterConfig, UnterDataCollator, encode_examples
+from modeling_unter import UnterConfig, UnterDataCollator, UnterForSpanClassification, UnterTokenizer, encode_examples
 from modeling_unter.model.pair_layout import LAYOUT_SIZE, UNTYPED, Neighbours, layout_features
 from tests.support import record, unter, write_records
 
@@ -59,6 +59,19 @@ def respectively(rng, count):
     text = f"{'then ' * rng.randrange(5)}{', '.join(people)} left {', '.join(cities)}."
     mentions = [(name, "person") for name in people] + [(name, "city") for name in cities]
     return record(text, *mentions, relations=[(index, count + index, "left") for index in range(count)])
+
+
+def test_a_relation_model_gets_the_same_layout_in_the_pipeline_as_under_trainer(backbone):
+    options = {"task": "relation", "id2label": ["no_relation", "left"], "input_types": ["person", "city"]}
+    model, gold = UnterForSpanClassification.from_pretrained(backbone(), **options), respectively(random.Random(0), 3)
+    torch.nn.init.normal_(model.classifier.weight[:, -LAYOUT_SIZE:].data, std=0.1)
+    tokenizer = UnterTokenizer.from_pretrained(backbone())
+    batch = UnterDataCollator(tokenizer)(encode_examples([gold], model, tokenizer))
+    found = pipeline("relation-extraction", model=model, tokenizer=tokenizer, device="cpu")(gold, threshold=0)
+    scores = torch.tensor([relation["score"] for relation in found["relations"]])
+    torch.testing.assert_close(scores, model(**batch).logits.softmax(-1)[0, :3, 1])
+    del batch["pair_codes"]
+    assert not torch.allclose(scores, model(**batch).logits.softmax(-1)[0, :3, 1], atol=1e-3)
 
 
 def test_a_model_pairs_off_longer_lists_than_it_trained_on_in_the_pipeline_as_under_trainer(backbone, tmp_path):

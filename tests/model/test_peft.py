@@ -11,6 +11,11 @@ CASES = {
     "pretraining": (unter.UnterForPretraining, "TOKEN_CLS", {"knowledge": "none"}),
     "typing": (unter.UnterForSpanClassification, "SEQ_CLS", {"id2label": TYPES}),
     "cls": (unter.UnterForSpanClassification, "SEQ_CLS", {"id2label": RELATIONS, "task": "relation", "head": "cls"}),
+    "typed": (
+        unter.UnterForSpanClassification,
+        "SEQ_CLS",
+        {"id2label": RELATIONS, "task": "relation", "input_types": TYPES},
+    ),
     "ner": (unter.UnterForEntityRecognition, "TOKEN_CLS", {"id2label": TYPES}),
     "extraction": (unter.UnterForExtraction, "TOKEN_CLS", {"id2label": TYPES, "id2relation": RELATIONS}),
 }
