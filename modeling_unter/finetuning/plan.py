@@ -2,13 +2,12 @@
 
 import logging
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
 from transformers import set_seed
 
-from ..data.labels import labels_of
 from ..data.options import read_options
 from ..errors import InputError
 from ..hub.loading import loading, read_config
@@ -77,10 +76,6 @@ def _gains_from_types(config: Any) -> bool:
     return config.model_type == "unter" and can_read_types(config) and config.all_pairs and config.head == "levitated"
 
 
-def _span_types(examples: Examples) -> list[str]:
-    return sorted({name for record in examples.records for span in record.get("spans", ()) for name in labels_of(span)})
-
-
 def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: dict[str, Examples]) -> Plan:
     """Build the model and its training rows, and fill in the arguments that follow from them."""
     task, source = TASKS[settings.task], settings.model_name_or_path
@@ -109,15 +104,15 @@ def make_plan(settings: FinetuningSettings, arguments: dict[str, Any], splits: d
     if tuned is None:
         model = task.new_model(encoder, tokenizer, space, Head(settings.head, settings.pool_span_tokens))
         task.observe(train.records, model, settings.negatives)
-        if settings.read_span_types and not settings.freeze_encoder and _gains_from_types(model.config):
-            add_input_types(model, tokenizer, _span_types(train))
+        reads_types = settings.read_span_types and _gains_from_types(model.config)
     else:
         add_labels(model := tuned, space)
         # A model that filters no pairs by their types stays so: this data cannot tell what its own relations joined.
         unfiltered = getattr(model.config, "relation_types", None) is None
         task.observe(train.records, model, "all" if unfiltered else settings.negatives)
-        if type_ids(model.config) and not settings.freeze_encoder:
-            add_input_types(model, tokenizer, _span_types(train))
+        reads_types = bool(type_ids(model.config))
+    if reads_types and not settings.freeze_encoder:
+        add_input_types(model, tokenizer, replace(train, task="typing", kept_labels=()).labels())
     cutter = Cutter.for_model(tokenizer, model.config, settings.max_seq_length)
     model.config.max_seq_length = cutter.length
     changed: Counter[str] = Counter()

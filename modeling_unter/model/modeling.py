@@ -302,7 +302,8 @@ class UnterForSpanClassification(UnterPreTrainedModel):
         if pair_heads is not None and pair_tails is not None:
             tokens, marker_ids = pair_tokens(tokens, pair_heads, pair_tails), self.config.pair_marker_ids
         codes = torch.full_like(tokens[..., 0], UNTYPED) if pair_codes is None else pair_codes
-        if self.training and type_ids(self.config) and token_type_ids is not None:
+        reads_types = bool(type_ids(self.config))
+        if self.training and reads_types and token_type_ids is not None:
             token_type_ids, codes = hide_some_types(self.config, token_type_ids, codes)
         text = text_layout(self.backbone.config, text_ids(input_ids, inputs_embeds), attention_mask, token_type_ids)
         read = self._cls_features if self.config.head == "cls" else self._levitated_features
@@ -314,7 +315,7 @@ class UnterForSpanClassification(UnterPreTrainedModel):
             output_hidden_states=output_hidden_states,
             output_attentions=output_attentions,
         )
-        if type_ids(self.config):
+        if reads_types:
             layout = layout_features(tokens.flatten(0, 1), codes.flatten()).unflatten(0, codes.shape)
             features = torch.cat([features, layout.to(features)], dim=-1)
         logits = self.classifier(self.dropout(features))
